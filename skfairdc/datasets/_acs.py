@@ -1,0 +1,81 @@
+"""The ACSIncome task, through folktables."""
+
+import os
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+from sklearn.datasets import get_data_home
+from sklearn.utils import Bunch
+
+from skfairdc.datasets._bunch import make_bunch
+
+_QUANTITIES = ["AGEP", "SCHL", "WKHP"]
+
+
+def fetch_acs_income(
+    *,
+    states: str | Sequence[str] = "AL",
+    year: int = 2018,
+    sensitive: str | Sequence[str] = "RAC1P",
+    data_home: str | os.PathLike[str] | None = None,
+    download_if_missing: bool = True,
+) -> Bunch:
+    """Load ACSIncome: does a working US adult earn over $50,000? Needs the ``acs`` extra.
+
+    The data are the US Census Bureau's; the task is by Ding, Hardt, Miller and Schmidt (2021).
+    The defaults give the 22,268 rows of the distance-covariance paper, whose attribute is
+    ``sensitive_features == 1``, white against the rest.
+
+    Parameters
+    ----------
+    states : str or list of str, default="AL"
+        Postal codes.
+    year : int, default=2018
+        The one-year survey, 2014 or later. From 2019 the column ``RELP`` is ``RELSHIPP``.
+    sensitive : str or list of str, default="RAC1P"
+        The columns that are the attribute, and are left out of ``data``.
+    data_home : path, default=None
+        The folder that holds ``<year>/1-Year/psam_p<FIPS>.csv``, as folktables lays it out. By
+        default ``folktables`` under scikit-learn's data home.
+    download_if_missing : bool, default=True
+        Whether to fetch absent files from the Census Bureau.
+
+    Returns
+    -------
+    Bunch
+        As from :func:`load_adult`. Age, schooling and hours are integers; the other columns are
+        categories of census codes.
+    """
+    try:
+        import folktables
+    except ImportError as error:
+        raise ImportError(
+            'fetch_acs_income needs folktables. Install skfairdc with the extra "acs".'
+        ) from error
+
+    states = [state.upper() for state in ([states] if isinstance(states, str) else states)]
+    if not states or not set(states) <= set(folktables.state_list):
+        raise ValueError(f'states must be postal codes, such as "AL"; got {states}.')
+    root = Path(get_data_home(), "folktables") if data_home is None else Path(data_home)
+    source = folktables.ACSDataSource(year, "1-Year", "person", root_dir=root.expanduser())
+    state = random.getstate()  # folktables seeds the global generator
+    try:
+        people = source.get_data(states=states, download=download_if_missing)
+    except FileNotFoundError as error:
+        raise FileNotFoundError(
+            f"{root} lacks the {year} survey of {states}. Point data_home to the folder that holds "
+            f"{year}/1-Year, or set download_if_missing=True with a network at hand."
+        ) from error
+    finally:
+        random.setstate(state)
+
+    task = folktables.ACSIncome
+    features = [
+        "RELSHIPP" if name == "RELP" and "RELSHIPP" in people else name for name in task.features
+    ]
+    people = folktables.adult_filter(people).reset_index(drop=True)
+    frame = people[features].astype("int64")
+    frame = frame.astype({name: "category" for name in features if name not in _QUANTITIES})
+    frame[task.target] = task.target_transform(people[task.target]).astype("int64")
+    return make_bunch(frame, task.target, sensitive)

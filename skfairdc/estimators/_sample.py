@@ -1,0 +1,69 @@
+"""The arguments of ``fit``, checked against each other."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from skfairdc.inputs import (
+    Attribute,
+    Table,
+    as_table,
+    check_length,
+    read_attribute,
+    read_weights,
+    split_named_columns,
+)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows of positive weight. ``X`` no longer has the attribute's named columns."""
+
+    X: Table
+    y: np.ndarray
+    weights: np.ndarray | None
+    attribute: Attribute | None
+    sensitive_columns: list[str]
+
+    def coordinates(self) -> np.ndarray:
+        """The attribute as a penalty sees it, free of units."""
+        assert self.attribute is not None
+        self.attribute.groups(self.weights)  # which refuses a single group
+        coordinates = self.attribute.coordinates(self.weights, standardise=True)
+        return coordinates if coordinates.ndim == 1 else coordinates.astype(np.float32)
+
+    def validation(self, X: Any, y: Any, sensitive: Any, penalised: bool) -> "Sample | None":
+        """The validation rows that go with these, if there are any."""
+        if X is None and y is None and sensitive is None:
+            return None
+        if sensitive is None and penalised and self.sensitive_columns:
+            sensitive = self.sensitive_columns
+        if X is None or y is None or (penalised and sensitive is None):
+            raise ValueError("X_val, y_val and sensitive_features_val go together. Pass all three.")
+        types = "auto" if self.attribute is None else self.attribute.types
+        return read_sample(X, y, None, sensitive, types, suffix="_val")
+
+
+def read_sample(
+    X: Any, y: Any, sample_weight: Any, sensitive: Any, sensitive_type: Any, suffix: str = ""
+) -> Sample:
+    name = f"X{suffix}"
+    X, sensitive, sensitive_columns = split_named_columns(as_table(X, name), sensitive)
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    y = column_or_1d(y, warn=True)
+    check_length(len(y), f"y{suffix}", X.shape[0], name)
+    if pd.isna(y).any():
+        raise ValueError(f"y{suffix} has missing values (NaN). Drop those rows.")
+    weights, keep = read_weights(sample_weight, len(y))
+    attribute = None
+    if sensitive is not None:
+        attribute = read_attribute(
+            sensitive, sensitive_type, X, keep=keep, name=f"sensitive_features{suffix}", other=name
+        )
+    if keep is not None:
+        X, y = X[keep], y[keep]
+    return Sample(X, y, weights, attribute, sensitive_columns)

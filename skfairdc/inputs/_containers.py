@@ -1,0 +1,114 @@
+"""The many containers that data arrives in, reduced to a few."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+Table = Any  # a pandas DataFrame, a 2-D numpy array or a CSR matrix
+
+
+def as_pandas(data: Any) -> Any:
+    """Another library's data frame as a pandas one; anything else as it is."""
+    if isinstance(data, pd.DataFrame | pd.Series) or not hasattr(data, "columns"):
+        return data
+    return pd.DataFrame({name: np.asarray(data[name]) for name in data.columns})
+
+
+def as_array(data: Any) -> np.ndarray:
+    """An array in which text has not swallowed the numbers and the NaNs beside it."""
+    array = np.asarray(data)
+    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        return np.asarray(data, dtype=object)
+    return array
+
+
+def as_table(X: Any, name: str = "X") -> Table:
+    """``X`` as a non-empty table. Arrays and memory maps are not copied."""
+    X = as_pandas(X)
+    if not isinstance(X, pd.DataFrame):
+        if not sparse.issparse(X):
+            X = as_array(X)
+        return check_array(
+            X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name=name
+        )
+    if X.empty:
+        raise ValueError(f"{name} needs at least one row and one column; its shape is {X.shape}.")
+    if X.columns.has_duplicates:
+        repeated = X.columns[X.columns.duplicated()].unique().tolist()
+        raise ValueError(f"{name} has more than one column named {repeated}. Rename or drop them.")
+    return X
+
+
+def as_columns(data: Any, name: str) -> list[pd.Series]:
+    """One column or several, each as a Series."""
+    data = as_pandas(data)
+    if isinstance(data, pd.DataFrame):
+        columns = [column for _, column in data.items()]
+    elif isinstance(data, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        columns = [pd.Series(data, copy=False)]
+    else:
+        array = as_array(data)
+        if array.ndim not in (1, 2):
+            shown = repr(data) if array.ndim == 0 else f"an array of shape {array.shape}"
+            raise ValueError(f"{name} must hold one value, or one row, per sample; got {shown}.")
+        array = array.astype(object) if array.dtype.kind in "US" else array
+        array = array.astype(np.float32) if array.dtype == np.float16 else array
+        columns = [pd.Series(part, dtype=part.dtype, copy=False) for part in np.atleast_2d(array.T)]
+    if not columns or not len(columns[0]):
+        raise ValueError(f"{name} is empty. Give one value per sample.")
+    return columns
+
+
+def split_named_columns(X: Table, sensitive_features: Any) -> tuple[Table, Any, list[str]]:
+    """Take the attribute out of ``X`` if it is given by name: inputs, attribute and names."""
+    if isinstance(sensitive_features, str):
+        names = [sensitive_features]
+    elif _lists_names(X, sensitive_features):
+        names = list(sensitive_features)
+    else:
+        return X, sensitive_features, []
+    if not isinstance(X, pd.DataFrame):
+        raise ValueError(
+            f"sensitive_features names the columns {names}, but X has no column names. Pass a "
+            'DataFrame (in a Pipeline: set_output(transform="pandas")), or the values themselves.'
+        )
+    if absent := [name for name in names if name not in X.columns]:
+        raise ValueError(
+            f"sensitive_features names {absent}, which X lacks. Pass the attribute's values, or "
+            f"name some of X's columns: {X.columns[:30].tolist()}."
+        )
+    return as_table(X.drop(columns=names)), X[names], names
+
+
+def _lists_names(X: Table, candidate: Any) -> bool:
+    """Whether this is a short list of column names, and not a text value for each row."""
+    return (
+        isinstance(candidate, list | tuple)
+        and 0 < len(candidate) != X.shape[0]
+        and all(isinstance(item, str) for item in candidate)
+        and len(set(candidate)) == len(candidate)
+    )
+
+
+def check_length(length: int, name: str, expected: int, other: str) -> None:
+    if length != expected:
+        raise ValueError(
+            f"{name} has {length} rows, but {other} has {expected}. Give one for each row."
+        )
+
+
+def check_same_order(data: Any, name: str, reference: Any, other: str) -> None:
+    """Refuse rows that pandas would align and that position would mismatch."""
+    if not all(isinstance(part, pd.Series | pd.DataFrame) for part in (data, reference)):
+        return
+    index = data.index
+    if index.equals(reference.index) or index.equals(pd.RangeIndex(len(index))):
+        return
+    if index.isin(reference.index).all() and reference.index.isin(index).all():
+        raise ValueError(
+            f"{name} has the index of {other} in another order, and rows are matched by position. "
+            f"Pass {name}.loc[{other}.index], or {name}.to_numpy() if the order is right."
+        )

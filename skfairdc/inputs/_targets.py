@@ -1,0 +1,53 @@
+"""Labels and row weights."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skfairdc.inputs._containers import as_columns, check_length
+
+
+def read_labels(labels: Any, name: str) -> tuple[np.ndarray, list[Any]]:
+    """A code for each row, and the distinct labels that the codes index."""
+    columns = as_columns(labels, name)
+    if len(columns) > 1:
+        raise ValueError(f"{name} has {len(columns)} columns. Give one class label per row.")
+    codes, distinct = pd.factorize(columns[0])
+    if codes.min() < 0:
+        raise ValueError(f"{name} has missing values. Drop those rows.")
+    if distinct.dtype.kind == "f" and (distinct % 1 != 0).any():
+        raise ValueError(
+            f"{name} holds fractions, not class labels. Pass the output of predict, or apply a "
+            "threshold to the scores."
+        )
+    return codes, distinct.tolist()
+
+
+def read_weights(
+    sample_weight: Any, n_rows: int, other: str = "X"
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The positive weights, if any were given, and a mask of their rows, if any weight is 0."""
+    if sample_weight is None:
+        return None, None
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must be one-dimensional; its shape is {weights.shape}.")
+    check_length(len(weights), "sample_weight", n_rows, other)
+    if not (np.isfinite(weights).all() and weights.min() >= 0):
+        raise ValueError("sample_weight must be finite and not negative. Use 0 to leave a row out.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. Give at least one row a positive weight.")
+    keep = weights > 0
+    return (weights, None) if keep.all() else (weights[keep], keep)
+
+
+def positive_index(classes: list[Any], pos_label: Any) -> int:
+    """Where the favourable class stands in ``classes``."""
+    if pos_label is None:
+        if not (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
+            raise ValueError(f"Set pos_label to the favourable class, one of {classes}.")
+        pos_label = 1
+    if pos_label not in classes:
+        raise ValueError(f"pos_label={pos_label!r} is not a label. Choose one of {classes}.")
+    return classes.index(pos_label)

@@ -1,0 +1,16 @@
+"""Gaps between groups, statistics of dependence, and scorers made of them."""
+
+from skfairdc.metrics._distance import distance_correlation, distance_covariance
+from skfairdc.metrics._gaps import delta_dp, delta_eo, delta_eopp, signed_ddp, signed_deo
+from skfairdc.metrics._scorer import make_fairness_scorer
+
+__all__ = [
+    "delta_dp",
+    "delta_eo",
+    "delta_eopp",
+    "distance_correlation",
+    "distance_covariance",
+    "make_fairness_scorer",
+    "signed_ddp",
+    "signed_deo",
+]

@@ -1,0 +1,92 @@
+"""Distance covariance and correlation between values and the attribute."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.utils import check_array
+from torch import Tensor
+
+from skfairdc.inputs import read_attribute, read_weights
+from skfairdc.nn import functional
+
+_MOST_QUADRATIC_ROWS = 200_000
+
+
+def distance_covariance(
+    values: Any,
+    *,
+    sensitive_features: Any,
+    unbiased: bool = False,
+    sample_weight: Any = None,
+    sensitive_type: Any = "auto",
+) -> float:
+    """V_n, the squared distance covariance, which tends to 0 only under independence.
+
+    One column of values against groups takes O(n log n) time. All else takes O(n²) time and O(n)
+    memory, and is refused above 200,000 rows.
+
+    Parameters
+    ----------
+    values : array-like of shape (n,) or (n, p)
+        Scores, probabilities or features.
+    sensitive_features : array-like of shape (n,) or (n, k)
+        The attribute. Groups count as one-hot vectors, and continuous columns as they are.
+    unbiased : bool, default=False
+        Give the U-statistic, which may be negative.
+    sample_weight : array-like of shape (n,), default=None
+        Frequencies.
+    sensitive_type : {"auto", "categorical", "continuous"} or one per column, default="auto"
+        As in :func:`delta_dp`.
+
+    Examples
+    --------
+    >>> round(distance_covariance([0, 0, 1, 1], sensitive_features=["a", "a", "b", "b"]), 4)
+    0.3536
+    """
+    a, b, weights = _read(values, sensitive_features, sample_weight, sensitive_type)
+    covariance = float(functional.distance_covariance(a, b, unbiased=unbiased, weights=weights))
+    return covariance if unbiased else max(covariance, 0.0)
+
+
+def distance_correlation(
+    values: Any,
+    *,
+    sensitive_features: Any,
+    unbiased: bool = False,
+    sample_weight: Any = None,
+    sensitive_type: Any = "auto",
+) -> float:
+    """The squared distance correlation, ``V_n(a, b) / √(V_n(a, a) V_n(b, b))``.
+
+    It lies in [0, 1] (in [−1, 1] if ``unbiased``), and is 0 if either side is constant. The
+    parameters and the limit are those of :func:`distance_covariance`.
+
+    Examples
+    --------
+    >>> round(distance_correlation([0, 0, 1, 1], sensitive_features=["a", "a", "b", "b"]), 4)
+    1.0
+    """
+    a, b, weights = _read(values, sensitive_features, sample_weight, sensitive_type)
+    correlation = functional.distance_correlation(a, b, unbiased=unbiased, weights=weights)
+    return float(correlation.clamp(-1 if unbiased else 0, 1))
+
+
+def _read(
+    values: Any, sensitive_features: Any, sample_weight: Any, sensitive_type: Any
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    points = check_array(values, dtype=float, ensure_2d=False, input_name="values")
+    weights, keep = read_weights(sample_weight, len(points), "values")
+    attribute = read_attribute(
+        sensitive_features, sensitive_type, values, keep=keep, other="values"
+    ).coordinates(standardise=False)
+    points = points if keep is None else points[keep]
+    if len(points) > _MOST_QUADRATIC_ROWS and (points.size > len(points) or attribute.ndim > 1):
+        raise ValueError(
+            f"With several columns of values, or a continuous attribute, the time grows with the "
+            f"square of the rows: the limit is {_MOST_QUADRATIC_ROWS:,}, and values has "
+            f"{len(points):,}. Pass a sample of the rows, or one column against groups."
+        )
+    # Distances ignore an offset, but a large one would cost digits.
+    a = torch.from_numpy(points - points[0])
+    return a, torch.from_numpy(attribute), None if weights is None else torch.tensor(weights)

@@ -1,0 +1,150 @@
+"""Gaps between the groups' rates of decisions."""
+
+from typing import Any
+
+import numpy as np
+
+from skfairdc.inputs import positive_index
+from skfairdc.metrics._rates import Decisions, spreads
+
+
+def delta_dp(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    agg: str = "mean",
+    sensitive_type: Any = "auto",
+) -> float:
+    """ΔDP: the gap between the groups' selection rates. The worst class counts.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n,)
+        Class labels, and the decisions.
+    sensitive_features : array-like of shape (n,) or (n, k)
+        The attribute. Several columns form intersectional groups.
+    sample_weight : array-like of shape (n,), default=None
+        Frequencies.
+    agg : {"mean", "max"}, default="mean"
+        Average over the pairs of groups, or take the widest pair.
+    sensitive_type : {"auto", "categorical", "continuous"} or one per column, default="auto"
+        A continuous column is cut into quintiles. "auto" takes fractional numbers as continuous,
+        refuses more than 20 distinct whole numbers, and takes all else as groups.
+
+    Returns
+    -------
+    float in [0, 1]
+
+    Examples
+    --------
+    >>> delta_dp([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=["a", "a", "b", "b"])
+    0.5
+    """
+    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    return float(spreads(rows.selection_rates(), agg).max())
+
+
+def delta_eo(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    agg: str = "mean",
+    sensitive_type: Any = "auto",
+) -> float:
+    """ΔEO: the gap between the groups' rates of right decisions, within each true label.
+
+    For two classes these are the gaps in true- and in false-positive rate. ``agg="mean"`` averages
+    over pairs of groups and over labels; ``agg="max"`` takes the widest pair and the worst label.
+    A group with no row of some label is left out for that label, with a warning; if that leaves
+    no pair at all, the gap is NaN. The parameters are those of :func:`delta_dp`.
+
+    Examples
+    --------
+    >>> delta_eo([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=["a", "a", "b", "b"])
+    0.5
+    """
+    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    gaps = spreads(rows.recalls(), agg)
+    gaps = gaps[~np.isnan(gaps)]
+    if not len(gaps):
+        return np.nan
+    return float(gaps.mean() if agg == "mean" else gaps.max())
+
+
+def delta_eopp(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    agg: str = "mean",
+    sensitive_type: Any = "auto",
+    pos_label: Any = None,
+) -> float:
+    """The gap in equal opportunity: :func:`delta_eo` within the favourable class alone.
+
+    ``pos_label`` names that class. It may be left out for the labels 0/1, ±1 and booleans.
+
+    Examples
+    --------
+    >>> delta_eopp([1, 1, 1, 0], [1, 0, 1, 0], sensitive_features=["a", "a", "b", "b"])
+    0.5
+    """
+    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    return float(spreads(rows.recalls([positive_index(rows.classes, pos_label)]), agg)[0])
+
+
+def signed_ddp(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    advantaged: Any = None,
+    pos_label: Any = None,
+) -> float:
+    """DDP: the selection rate of the ``advantaged`` group less that of the other, in [−1, 1].
+
+    There must be two groups. By default the advantaged one is the later in sorted order, such as
+    1 or True. The other parameters are those of :func:`delta_eopp`.
+
+    Examples
+    --------
+    >>> signed_ddp([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=[0, 0, 1, 1])
+    -0.5
+    """
+    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, "categorical")
+    rates = rows.selection_rates()[positive_index(rows.classes, pos_label)]
+    return _advantage(rates, rows.groups.names, advantaged)
+
+
+def signed_deo(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    advantaged: Any = None,
+    pos_label: Any = None,
+) -> float:
+    """DEO: as :func:`signed_ddp`, for the true-positive rate."""
+    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, "categorical")
+    rates = rows.recalls([positive_index(rows.classes, pos_label)])[0]
+    return _advantage(rates, rows.groups.names, advantaged)
+
+
+def _advantage(rates: np.ndarray, groups: list[Any], advantaged: Any) -> float:
+    if len(groups) != 2:
+        raise ValueError(
+            f"A signed gap needs two groups, and sensitive_features has {len(groups)}. Merge "
+            "groups, or use delta_dp or delta_eopp."
+        )
+    advantaged = max(groups) if advantaged is None else advantaged
+    if advantaged not in groups:
+        raise ValueError(f"advantaged={advantaged!r} is not a group. Choose one of {groups}.")
+    first = groups.index(advantaged)
+    return float(rates[first] - rates[1 - first])

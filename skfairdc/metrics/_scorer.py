@@ -1,0 +1,129 @@
+"""Fairness metrics as scorers for scikit-learn's searches."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Self
+
+from sklearn import get_config
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from skfairdc.inputs import as_pandas, split_named_columns
+from skfairdc.metrics._distance import distance_correlation, distance_covariance
+from skfairdc.metrics._gaps import delta_dp, delta_eo, delta_eopp
+from skfairdc.metrics._rates import check_agg
+
+_STATISTICS = (distance_covariance, distance_correlation)
+_METRICS = {metric.__name__: metric for metric in (delta_dp, delta_eo, delta_eopp, *_STATISTICS)}
+
+
+def make_fairness_scorer(
+    metric: str | Callable[..., float],
+    *,
+    sensitive_column: str | list[str] | None = None,
+    **options: Any,
+) -> "FairnessScorer":
+    """A scorer of the negated gap, so that greater is better.
+
+    Parameters
+    ----------
+    metric : str or callable
+        "delta_dp", "delta_eo" or "delta_eopp", which score ``predict``; "distance_covariance" or
+        "distance_correlation", which score ``predict_proba`` if there is one; or a function
+        ``(y_true, y_pred, *, sensitive_features)``.
+    sensitive_column : str or list of str, default=None
+        The columns of ``X`` that hold the attribute. By default the scorer requests
+        ``sensitive_features`` through metadata routing, which must be on.
+    **options
+        Passed to the metric, such as ``agg="max"``.
+
+    Examples
+    --------
+    >>> make_fairness_scorer("delta_dp", sensitive_column="sex", agg="max")
+    make_fairness_scorer(delta_dp, sensitive_column='sex', agg='max')
+    """
+    if not callable(metric):
+        if metric not in _METRICS:
+            raise ValueError(f"metric must be a function or one of {list(_METRICS)}; got {metric!r}.")
+        metric = _METRICS[metric]
+    # Within a search any error becomes a score of NaN, so what can be checked is checked here.
+    if sensitive_column is None and not get_config()["enable_metadata_routing"]:
+        raise RuntimeError(
+            "Without metadata routing a search never hands sensitive_features to a scorer. Call "
+            "sklearn.set_config(enable_metadata_routing=True), or name a sensitive_column of X."
+        )
+    inspect.signature(metric).bind_partial(**options)
+    if metric in _METRICS.values():
+        check_agg(options.get("agg", "mean"))
+    return FairnessScorer(metric, sensitive_column, options)
+
+
+class FairnessScorer:
+    """What :func:`make_fairness_scorer` returns.
+
+    scikit-learn's own scorers never show ``X`` to the metric, so they cannot read a column of it.
+    """
+
+    def __init__(
+        self,
+        metric: Callable[..., float],
+        sensitive_column: str | list[str] | None,
+        options: dict[str, Any],
+    ) -> None:
+        self.metric = metric
+        self.sensitive_column = sensitive_column
+        self.options = options
+        self.requests: dict[str, Any] = {"sample_weight": None}
+        if sensitive_column is None:
+            self.requests["sensitive_features"] = True
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+    ) -> float:
+        if self.sensitive_column is not None:
+            sensitive_features = self.sensitive_column
+        if sensitive_features is None:
+            raise ValueError(
+                "The scorer got no sensitive_features. Pass them to the search's fit with metadata "
+                "routing on, or give make_fairness_scorer a sensitive_column."
+            )
+        if hasattr(X, "shape"):
+            sensitive_features = split_named_columns(as_pandas(X), sensitive_features)[1]
+        options = {"sensitive_features": sensitive_features, **self.options}
+        if sample_weight is not None:
+            options["sample_weight"] = sample_weight
+        if self.metric not in _STATISTICS:
+            return -self.metric(y, estimator.predict(X), **options)
+        if not hasattr(estimator, "predict_proba"):
+            return -self.metric(estimator.predict(X), **options)
+        scores = estimator.predict_proba(X)
+        # Two probabilities lie on a line, along which the exact fast form applies.
+        return -self.metric(scores[:, 1] * 2**0.5 if scores.shape[1] == 2 else scores, **options)
+
+    def set_score_request(self, **requests: Any) -> Self:
+        """Request, refuse or rename ``sample_weight`` and ``sensitive_features``."""
+        if unknown := requests.keys() - self.requests.keys():
+            raise TypeError(f"This scorer takes {list(self.requests)}, not {sorted(unknown)}.")
+        self.requests.update(requests)
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        routing = MetadataRequest(owner=repr(self))
+        for name, alias in self.requests.items():
+            routing.score.add_request(param=name, alias=alias)
+        return routing
+
+    def _accept_sample_weight(self) -> bool:
+        # With routing off, a weighted search asks this of each of its scorers.
+        return "sample_weight" in inspect.signature(self.metric).parameters
+
+    def __repr__(self) -> str:
+        named = {} if self.sensitive_column is None else {"sensitive_column": self.sensitive_column}
+        arguments = [f"{name}={value!r}" for name, value in {**named, **self.options}.items()]
+        metric = getattr(self.metric, "__name__", repr(self.metric))
+        return f"make_fairness_scorer({', '.join([metric, *arguments])})"

@@ -1,0 +1,97 @@
+"""Differentiable statistics of dependence, for any torch training loop."""
+
+import torch
+from torch import Tensor
+
+from skfairdc.nn._blocked import blocked_covariance
+from skfairdc.nn._sorted import sorted_covariance, sorted_variance
+
+__all__ = ["distance_correlation", "distance_covariance"]
+
+
+def distance_covariance(
+    a: Tensor, b: Tensor, *, unbiased: bool = False, weights: Tensor | None = None
+) -> Tensor:
+    """The squared sample distance covariance, ``V_n = mean(A * B)``.
+
+    A and B are the double-centred Euclidean distance matrices of the two samples. Neither is
+    ever held whole: scalars against groups take O(n log n) time, all else takes O(n²) time, and
+    memory is O(n), backward included. First derivatives are exact; tied rows do not pull on each
+    other. Second derivatives are not provided.
+
+    Parameters
+    ----------
+    a : Tensor of shape (n,) or (n, p)
+        Predictions or features.
+    b : Tensor of shape (n,) or (n, q)
+        The attribute. A 1-D integer or boolean tensor holds group codes, which count as one-hot
+        vectors. Anything else holds coordinates.
+    unbiased : bool, default=False
+        Give the U-statistic, whose mean under independence is 0. It may be negative, and it needs
+        at least four rows.
+    weights : Tensor of shape (n,), default=None
+        Frequencies: a weight of 2 is the row written twice. No gradient flows to them.
+
+    Returns
+    -------
+    Tensor of shape ()
+
+    Examples
+    --------
+    >>> scores = torch.tensor([0.0, 0.0, 1.0, 1.0], requires_grad=True)
+    >>> distance_covariance(scores, torch.tensor([0, 0, 1, 1]))
+    tensor(0.3536, grad_fn=<DotBackward0>)
+    """
+    shape = a.shape
+    if not (shape and shape[0] and b.shape[:1] == shape[:1]):
+        raise ValueError(
+            f"a and b need the same number of rows, at least one; got the shapes {tuple(shape)} "
+            f"and {tuple(b.shape)}."
+        )
+    n = shape[0]
+    if weights is not None:
+        if weights.shape != (n,):
+            raise ValueError(f"weights must have the shape ({n},); got {tuple(weights.shape)}.")
+        weights = weights.detach()
+    if unbiased and (n if weights is None else weights.sum()) <= 3:
+        raise ValueError(
+            "unbiased=True needs at least four rows, with weights counted as frequencies. "
+            "Give more rows, or set unbiased=False."
+        )
+
+    a = _floating(a)
+    if b.ndim > 1 or b.is_floating_point():
+        return blocked_covariance(a.reshape(n, -1), _floating(b).reshape(n, -1), weights, unbiased)
+    groups = b if b.dtype is torch.int64 else b.long()
+    if a.numel() > n:
+        return blocked_covariance(a.reshape(n, -1), groups, weights, unbiased)
+    return sorted_covariance(a.reshape(n) if len(shape) > 1 else a, groups, weights, unbiased)
+
+
+def distance_correlation(
+    a: Tensor, b: Tensor, *, unbiased: bool = False, weights: Tensor | None = None
+) -> Tensor:
+    """The squared distance correlation, ``V_n(a, b) / √(V_n(a, a) V_n(b, b))``.
+
+    It is 0 if either sample is constant. Parameters and costs are those of
+    :func:`distance_covariance`.
+    """
+    covariance = distance_covariance(a, b, unbiased=unbiased, weights=weights)
+    weights = (a.new_ones(len(a)) if weights is None else weights.detach()).double()
+
+    def variance(sample: Tensor) -> Tensor:
+        if sample.numel() == len(sample):
+            return sorted_variance(sample.reshape(-1), weights, unbiased)
+        return distance_covariance(sample, sample, unbiased=unbiased, weights=weights).double()
+
+    holds_codes = b.ndim == 1 and not b.is_floating_point()
+    product = variance(_floating(a)) * variance(b.long() if holds_codes else _floating(b))
+    varies = product > 0
+    return (covariance * varies * product.where(varies, 1).rsqrt()).to(covariance.dtype)
+
+
+def _floating(values: Tensor) -> Tensor:
+    if values.dtype in (torch.float32, torch.float64):
+        return values
+    # Half precision cannot hold the sums, nor float32 a large integer.
+    return values.float() if values.is_floating_point() else values.double()

@@ -1,0 +1,35 @@
+"""What a penalty sees."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from torch import Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """One training step's rows.
+
+    Attributes
+    ----------
+    logits : Tensor of shape (n, classes)
+    attribute : Tensor of shape (n,) or (n, q)
+        Integer group codes, or float coordinates.
+    labels : Tensor of shape (n,), default=None
+        Integer class codes.
+    features : Tensor of shape (n, d), default=None
+        Given to penalties whose ``needs_features`` is true.
+    weights : Tensor of shape (n,), default=None
+        Frequencies.
+    """
+
+    logits: Tensor
+    attribute: Tensor
+    labels: Tensor | None = None
+    features: Tensor | None = None
+    weights: Tensor | None = None
+
+    def take(self, rows: Tensor) -> Self:
+        """The batch of the rows at these positions."""
+        parts = {name: part for name, part in vars(self).items() if part is not None}
+        return type(self)(**{name: part.index_select(0, rows) for name, part in parts.items()})

@@ -1,0 +1,81 @@
+"""The callbacks that every fit runs with."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from skorch import NeuralNet
+from skorch.callbacks import Callback
+from tqdm.auto import tqdm
+
+
+class Schedule(Callback):
+    """Set the learning rate before each step, from the share of the steps done."""
+
+    def __init__(self, factor: Callable[[float], float], steps: int) -> None:
+        self.factor, self.steps = factor, steps
+
+    def on_train_begin(self, net: NeuralNet, **_: Any) -> None:
+        self.done_ = 0
+        self.rates_ = [group["lr"] for group in net.optimizer_.param_groups]
+
+    def on_batch_begin(self, net: NeuralNet, training: bool = False, **_: Any) -> None:
+        if training:
+            factor = self.factor(self.done_ / self.steps)
+            for group, rate in zip(net.optimizer_.param_groups, self.rates_, strict=True):
+                group["lr"] = rate * factor
+            self.done_ += 1
+
+
+class DualAscent(Callback):
+    """Algorithm 1 of the paper: after each epoch, λ rises by ``step`` times the mean penalty."""
+
+    def __init__(self, step: float) -> None:
+        self.step = step
+
+    def on_epoch_end(self, net: NeuralNet, **_: Any) -> None:
+        weight = net.criterion_.fairness_weight
+        net.history.record("fairness_weight", weight.item())
+        batches = [batch for batch in net.history[-1]["batches"] if "penalty" in batch]
+        if batches:
+            sizes = [batch["train_batch_size"] for batch in batches]
+            penalty = float(np.average([batch["penalty"] for batch in batches], weights=sizes))
+            net.history.record("penalty", penalty)
+            weight += self.step * penalty
+
+
+class Divergence(Callback):
+    """Stop with an error as soon as an epoch leaves numbers that are not finite."""
+
+    def on_epoch_end(self, net: NeuralNet, **_: Any) -> None:
+        finite = all(weight.isfinite().all() for weight in net.module_.parameters())
+        if not (finite and math.isfinite(net.history[-1]["train_loss"])):
+            raise ValueError(
+                f"Training diverged in epoch {len(net.history)}: the loss or the weights are not "
+                "finite. Lower learning_rate, or scale X if encoding is None."
+            )
+
+
+class Progress(Callback):
+    """One bar for the whole fit."""
+
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
+
+    def on_train_begin(self, net: NeuralNet, **_: Any) -> None:
+        self.bar_ = tqdm(total=self.steps, unit="batch")
+
+    def on_batch_end(self, net: NeuralNet, training: bool = False, **_: Any) -> None:
+        self.bar_.update(training)
+
+    def on_epoch_end(self, net: NeuralNet, **_: Any) -> None:
+        epoch = net.history[-1]
+        shown = ("epoch", "train_loss", "valid_loss", "penalty", "fairness_weight")
+        self.bar_.set_postfix({key: epoch[key] for key in shown if key in epoch})
+
+    def on_train_end(self, net: NeuralNet, **_: Any) -> None:
+        self.bar_.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"steps": self.steps}  # a checkpoint may pickle the net, and a bar cannot be

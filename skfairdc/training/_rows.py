@@ -1,0 +1,80 @@
+"""Rows on their way to a module, sliced in bulk and never one by one."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+_CHUNK_CELLS = 2**19  # of inputs made dense at once: enough to spread the cost, and still in cache
+
+
+@dataclass(frozen=True)
+class Rows(Dataset):
+    """Arrays with a row each, or in a batch the same as tensors.
+
+    ``inputs`` is anything with a ``shape`` that gives a float32 array when indexed by rows.
+    ``loss_weights`` have a mean of 1; ``weights`` are the frequencies that a penalty sees.
+    """
+
+    inputs: Any
+    targets: Any
+    attribute: Any = None
+    weights: Any = None
+    loss_weights: Any = None
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __getitem__(self, rows: Any) -> "Rows":
+        return self._map(lambda part: part[rows])
+
+    def to(self, device: Any) -> "Rows":
+        return self._map(lambda part: torch.as_tensor(part, device=device))
+
+    def _map(self, change: Callable[[Any], Any]) -> "Rows":
+        return Rows(*(None if part is None else change(part) for part in vars(self).values()))
+
+
+class Batches:
+    """skorch's iterator: pairs of ``Rows`` and their targets, shuffled if given a generator.
+
+    The rows are spread evenly over the batches, so that the last is never a noisy handful.
+    """
+
+    def __init__(
+        self, rows: Rows, batch_size: int, device: Any, rng: np.random.Generator | None = None
+    ) -> None:
+        self.rows, self.device, self.rng = rows, device, rng
+        self.bounds = np.linspace(0, len(rows), math.ceil(len(rows) / batch_size) + 1, dtype=int)
+        self.per_chunk = max(1, _chunk_rows(rows.inputs) // batch_size)
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def __iter__(self) -> Iterator[tuple[Rows, Tensor]]:
+        n_rows = len(self.rows)
+        order = np.arange(n_rows) if self.rng is None else self.rng.permutation(n_rows)
+        for first in range(0, len(self), self.per_chunk):
+            bounds = self.bounds[first : first + self.per_chunk + 1]
+            chunk = self.rows[order[bounds[0] : bounds[-1]]].to(self.device)
+            for start, stop in pairwise((bounds - bounds[0]).tolist()):
+                batch = chunk[start:stop]
+                yield batch, batch.targets
+
+
+def evaluate(function: Callable[[Tensor], Tensor], inputs: Any) -> Tensor:
+    """``function`` of all the inputs, a chunk at a time and without gradients."""
+    step = _chunk_rows(inputs)
+    with torch.no_grad():
+        starts = range(0, inputs.shape[0], step)
+        return torch.cat([function(torch.from_numpy(inputs[at : at + step])) for at in starts])
+
+
+def _chunk_rows(inputs: Any) -> int:
+    return max(32, min(4096, _CHUNK_CELLS // math.prod(inputs.shape[1:])))
