@@ -44,7 +44,9 @@ def data_path(name: str) -> Path:
 @cache
 def adult() -> Data:
     table = load_adult()
-    return Data(table.data, table.target.to_numpy(), (table.sensitive_features == "Male").to_numpy(int))
+    return Data(
+        table.data, table.target.to_numpy(), (table.sensitive_features == "Male").to_numpy(int)
+    )
 
 
 @cache

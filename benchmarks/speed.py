@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 import dcor
@@ -34,21 +35,30 @@ class StockLoss(nn.Module):
         return nn.functional.cross_entropy(logits, y["label"]) + 2 * penalty
 
 
-def fits() -> tuple[Callable[[], Any], ...]:
-    """The paper's network and batch size, for five epochs on the same one-hot matrix."""
+def fits(hidden: tuple[int, ...]) -> tuple[Callable[[], Any], ...]:
+    """Ours, stock skorch and a bare loop: five epochs of one network on one one-hot matrix."""
     train, _ = split(adult(), 0)
     one_hot = OneHotEncoder(sparse_output=False), make_column_selector(dtype_include="category")
     X = make_column_transformer(one_hot, remainder=StandardScaler()).fit_transform(train.X)
     X = np.ascontiguousarray(X, dtype=np.float32)
     y = {"label": train.y, "group": np.eye(2, dtype=np.float32)[train.z]}
 
+    def network() -> nn.Module:
+        layers = [(nn.Linear(*pair), nn.ReLU()) for pair in pairwise([X.shape[1], *hidden, 2])]
+        return nn.Sequential(*list(chain(*layers))[:-1])
+
+    def bare() -> None:
+        module = network()
+        optimizer = torch.optim.SGD(module.parameters(), lr=0.1, momentum=0.9, fused=True)
+        inputs, labels = torch.tensor(X).split(256), torch.tensor(train.y).split(256)
+        for rows, target in 5 * list(zip(inputs, labels, strict=True)):
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(module(rows), target).backward()
+            optimizer.step()
+
     def stock() -> None:
-        module = nn.Sequential(
-            *(nn.Linear(X.shape[1], 200), nn.ReLU(), nn.Linear(200, 200), nn.ReLU()),
-            *(nn.Linear(200, 20), nn.ReLU(), nn.Linear(20, 2)),
-        )
         NeuralNet(
-            module,
+            network(),
             StockLoss,
             lr=0.1,
             optimizer__momentum=0.9,
@@ -62,13 +72,13 @@ def fits() -> tuple[Callable[[], Any], ...]:
     ours = DistanceCovarianceClassifier(
         fairness_weight=2,
         encoding=None,
-        hidden_layer_sizes=(200, 200, 20),
+        hidden_layer_sizes=hidden,
         optimizer="sgd",
         lr_schedule="constant",
         max_epochs=5,
         batch_size=256,
     )
-    return partial(ours.fit, X, train.y, sensitive_features=train.z), stock
+    return partial(ours.fit, X, train.y, sensitive_features=train.z), stock, bare
 
 
 def penalties(n_rows: int, n_groups: int) -> tuple[Callable[[], Any], ...]:
@@ -93,7 +103,11 @@ def main() -> None:
     for n_rows, n_groups, repeats in [(256, 2, 300), (256, 10, 300), (4096, 2, 2)]:
         work = f"Penalty, forward and backward, {n_rows:,} rows, {n_groups} groups"
         compare(work, "n×n", *penalties(n_rows, n_groups), rounds=9, repeats=repeats)
-    compare("Fit on Adult, 200-200-20, 5 epochs", "skorch, n×n", *fits(), rounds=3)
+    for hidden in [DistanceCovarianceClassifier.hidden_layer_sizes, (200, 200, 20)]:
+        ours, stock, bare = fits(hidden)
+        work = f"Fit on Adult, hidden layers {'-'.join(map(str, hidden))}"
+        compare(work, "stock skorch, n×n", ours, stock, rounds=3)
+        compare(work, "bare torch loop, no penalty", ours, bare, rounds=3)
 
     rng = np.random.default_rng(0)
     scores, (y, decisions, groups) = rng.random(10**6), rng.integers(2, size=(3, 10**6))

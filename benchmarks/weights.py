@@ -22,9 +22,16 @@ def main() -> None:
                     model = DistanceCovarianceClassifier(fairness_weight=weight, random_state=seed)
                     model.fit(train.X, train.y, sensitive_features=train.z)
                 decisions = model.predict(test.X)
-                gaps = [gap(test.y, decisions, sensitive_features=test.z) for gap in (delta_dp, delta_eo)]
+                gaps = [
+                    gap(test.y, decisions, sensitive_features=test.z)
+                    for gap in (delta_dp, delta_eo)
+                ]
                 scores.append([np.mean(decisions == test.y), *gaps])
-            row |= zip([f"{name} accuracy", f"{name} ΔDP", f"{name} ΔEO"], 100 * np.mean(scores, 0), strict=True)
+            row |= zip(
+                [f"{name} accuracy", f"{name} ΔDP", f"{name} ΔEO"],
+                100 * np.mean(scores, 0),
+                strict=True,
+            )
         rows.append(row)
     show(rows)
 

@@ -29,6 +29,7 @@ from skfairdc.training import (
     train,
 )
 
+
 # A dataclass writes the constructor that only stores, and lets subclasses add parameters.
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseNetwork(BaseEstimator, ABC):
@@ -171,7 +172,9 @@ class BaseNetwork(BaseEstimator, ABC):
         # In float64 a row gets the same answer whichever rows come with it.
         dtype = torch.float64 if self.module is None else torch.float32
         with threads_for(self.module_):
-            return evaluate(lambda chunk: class_logits(self.module_(chunk.to(dtype))), inputs).double()
+            return evaluate(
+                lambda chunk: class_logits(self.module_(chunk.to(dtype))), inputs
+            ).double()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "module_")

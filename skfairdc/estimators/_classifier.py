@@ -39,7 +39,11 @@ class BaseNetworkClassifier(ClassifierMixin, BaseNetwork):
 
     def _penalty(self) -> nn.Module:
         labels = self._conditioning_labels()
-        return self._parity_penalty() if labels is None else WithinLabels(self._parity_penalty(), labels)
+        return (
+            self._parity_penalty()
+            if labels is None
+            else WithinLabels(self._parity_penalty(), labels)
+        )
 
     def _conditioning_labels(self) -> list[int] | None:
         """The codes of the labels within which groups are compared; None for parity."""
@@ -52,7 +56,9 @@ class BaseNetworkClassifier(ClassifierMixin, BaseNetwork):
         check_classification_targets(distinct if distinct.dtype == object else sample.y)
         self.classes_ = np.sort(distinct)
         if len(self.classes_) < 2:
-            raise ValueError(f"y has only one class, {self.classes_[0]}. Give rows of at least two.")
+            raise ValueError(
+                f"y has only one class, {self.classes_[0]}. Give rows of at least two."
+            )
         return self._codes(sample.y)[:, None] == np.arange(len(self.classes_))
 
     def _targets(self, sample: Sample) -> tuple[np.ndarray, np.ndarray | None]:
@@ -68,7 +74,9 @@ class BaseNetworkClassifier(ClassifierMixin, BaseNetwork):
             sizes = np.bincount(codes, weights, len(classes))
             return 1 / np.where(sizes > 0, sizes, np.inf)
         costs = np.array([self.class_weight.get(label, 1) for label in classes], dtype=float)
-        if not (set(self.class_weight) <= set(classes) and costs.min() >= 0 and 0 < costs.max() < np.inf):
+        if not (
+            set(self.class_weight) <= set(classes) and costs.min() >= 0 and 0 < costs.max() < np.inf
+        ):
             raise ValueError(
                 f"class_weight must map some of the labels {classes} to finite weights, none "
                 f"negative and not all 0; got {self.class_weight}."

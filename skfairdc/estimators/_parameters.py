@@ -32,12 +32,14 @@ def _instance(description: str, kind: Any) -> Rule:
     return Rule(description, lambda value: isinstance(value, kind))
 
 
-_COUNT = Rule("a positive integer", lambda value: isinstance(value, Integral) and value > 0)
+_COUNT = Rule("a positive integer", lambda value: isinstance(value, Integral) and int(value) > 0)
 _COUNTS = Rule(
     "a sequence of them",
     lambda value: isinstance(value, list | tuple | np.ndarray) and all(map(_COUNT.holds, value)),
 )
-_AMOUNT = Rule("a number, 0 or more", lambda value: isinstance(value, Real) and 0 <= value < math.inf)
+_AMOUNT = Rule(
+    "a number, 0 or more", lambda value: isinstance(value, Real) and 0 <= float(value) < math.inf
+)
 _RATE = Rule("a positive number", lambda value: _AMOUNT.holds(value) and value > 0)
 _FLAG = _instance("True or False", bool | np.bool_)
 _AUTO, _NONE = _one_of(["auto"]), _one_of([None])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils import assert_all_finite, column_or_1d
 
 from skfairdc.inputs import (
     Attribute,
@@ -56,8 +56,10 @@ def read_sample(
         raise ValueError("fit requires y to be passed, but the target y is None.")
     y = column_or_1d(y, warn=True)
     check_length(len(y), f"y{suffix}", X.shape[0], name)
-    if pd.isna(y).any():
-        raise ValueError(f"y{suffix} has missing values (NaN). Drop those rows.")
+    if y.dtype.kind == "f":
+        assert_all_finite(y, input_name=f"y{suffix}")
+    elif pd.isna(y).any():
+        raise ValueError(f"y{suffix} has missing values. Drop those rows.")
     weights, keep = read_weights(sample_weight, len(y))
     attribute = None
     if sensitive is not None:

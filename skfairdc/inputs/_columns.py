@@ -36,7 +36,7 @@ def categorical_mask(X: Table, categorical_features: Any) -> np.ndarray:
     if categorical_features is not None and not from_dtype:
         mask[_declared(X, categorical_features)] = True
     if not is_numeric_array(X):
-        for position in np.flatnonzero(~mask):
+        for position in np.flatnonzero(~mask).tolist():
             mask[position] = _holds_categories(column(X, position))
     return mask
 
@@ -61,7 +61,9 @@ def _holds_categories(values: pd.Series) -> bool:
         return True
     if values.dtype.kind in "biufcmM" or infer_dtype(values) in _NUMBERS + _DATES:
         return False
-    if not all(issubclass(kind, str | bytes | Number | np.bool_ | datetime.date) for kind in _types(values)):
+    if not all(
+        issubclass(kind, str | bytes | Number | np.bool_ | datetime.date) for kind in _types(values)
+    ):
         raise TypeError(
             f"Column {values.name!r} of X holds other objects, but each cell of the argument must "
             "be a string, a date or a number. Convert or drop the column."
@@ -76,8 +78,8 @@ def _holds_categories(values: pd.Series) -> bool:
         )
     if len(distinct) >= max(_FEWEST_IDS, 0.8 * values.count()):
         raise ValueError(
-            f"Column {values.name!r} of X has {len(distinct)} distinct texts in {len(values)} rows, "
-            "like an ID. Drop it, convert it to dates or numbers, or list it in "
+            f"Column {values.name!r} of X has {len(distinct)} distinct texts in {len(values)} "
+            "rows, like an ID. Drop it, convert it to dates or numbers, or list it in "
             "categorical_features."
         )
     return True
@@ -102,7 +104,9 @@ def read_numbers(X: Table, positions: np.ndarray) -> Table:
     """The given columns as a numeric array, NaN where missing; a whole array is not copied."""
     if is_numeric_array(X):
         numbers = X if len(positions) == X.shape[1] else X[:, positions]
-    elif isinstance(X, pd.DataFrame) and all(dtype.kind in "biuf" for dtype in X.dtypes.iloc[positions]):
+    elif isinstance(X, pd.DataFrame) and all(
+        dtype.kind in "biuf" for dtype in X.dtypes.iloc[positions]
+    ):
         numbers = np.ascontiguousarray(X.iloc[:, positions].to_numpy(float, na_value=np.nan))
     else:
         numbers = np.empty((len(X), len(positions)))
@@ -136,8 +140,13 @@ def _infinite_column(numbers: Table) -> int | None:
         return None
     if isinstance(numbers, np.ndarray):
         # Two reductions, since a mask would be as large as the memory map it describes.
-        extremes = np.fmax.reduce(numbers, None, initial=0), np.fmin.reduce(numbers, None, initial=0)
-        found = np.isinf(numbers).nonzero()[1] if np.isinf(extremes).any() else []
+        extremes = (
+            np.fmax.reduce(numbers, None, initial=0),
+            np.fmin.reduce(numbers, None, initial=0),
+        )
+        if not np.isinf(extremes).any():
+            return None
+        found = np.isinf(numbers).nonzero()[1]
     else:
         found = numbers.indices[np.isinf(numbers.data)]
     return int(found[0]) if len(found) else None

@@ -62,6 +62,13 @@ def as_columns(data: Any, name: str) -> list[pd.Series]:
     return columns
 
 
+def factorize(column: pd.Series) -> tuple[np.ndarray, Any]:
+    """Codes in order of first appearance, -1 where missing, and the distinct values."""
+    # Given a Series, pandas sizes its hash table by the rows, and it falls out of cache.
+    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+    return pd.factorize(column.to_numpy() if plain else column, size_hint=64)
+
+
 def split_named_columns(X: Table, sensitive_features: Any) -> tuple[Table, Any, list[str]]:
     """Take the attribute out of ``X`` if it is given by name: inputs, attribute and names."""
     if isinstance(sensitive_features, str):

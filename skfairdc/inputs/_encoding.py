@@ -34,8 +34,8 @@ class TableEncoder(BaseEstimator):
         categorical = categorical_mask(X, self.categorical_features)
         self.numeric_ = np.flatnonzero(~categorical)
         self.categories_ = {
-            int(position): _common_categories(column(X, position), weights)
-            for position in np.flatnonzero(categorical)
+            position: _common_categories(column(X, position), weights)
+            for position in np.flatnonzero(categorical).tolist()
         }
 
         numbers = read_numbers(X, self.numeric_)

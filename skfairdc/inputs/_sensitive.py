@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
-from skfairdc.inputs._containers import as_columns, check_length, check_same_order
+from skfairdc.inputs._containers import as_columns, check_length, check_same_order, factorize
 
 _TYPES = ("auto", "categorical", "continuous")
 _MOST_WHOLE_VALUES = 20
@@ -73,7 +73,9 @@ def read_attribute(
 ) -> Attribute:
     """Check ``values`` against the ``rows`` that they describe, and read those to ``keep``."""
     columns = as_columns(values, name)
-    check_length(len(columns[0]), name, rows.shape[0] if hasattr(rows, "shape") else len(rows), other)
+    check_length(
+        len(columns[0]), name, rows.shape[0] if hasattr(rows, "shape") else len(rows), other
+    )
     check_same_order(values, name, rows, other)
     types = list(sensitive_type) if np.ndim(sensitive_type) else [sensitive_type] * len(columns)
     if len(types) != len(columns) or not all(kind in _TYPES for kind in types):
@@ -90,12 +92,13 @@ def read_attribute(
                 name if column.name is None else f"{name} (column {column.name!r})",
             )
             for column, kind in zip(columns, types, strict=True)
-        ]
+        ],
     )
 
 
 def _read_column(column: pd.Series, kind: str, name: str) -> Groups | np.ndarray:
-    if column.dtype == object and infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal"):
+    boxed = column.dtype == object and not isinstance(column.iloc[0], str)
+    if boxed and infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal"):
         column = pd.to_numeric(column)
     numeric = is_numeric_dtype(column)
     if kind == "auto" and column.dtype.kind == "f":
@@ -105,11 +108,15 @@ def _read_column(column: pd.Series, kind: str, name: str) -> Groups | np.ndarray
         return _read_quantity(column, name)
 
     # Codes follow first appearance, so that renaming the groups changes nothing.
-    codes, distinct = pd.factorize(column)
+    codes, distinct = factorize(column)
     names = distinct.tolist()
     if codes.min() < 0 or any(_spelling(group) == "" for group in names):
         raise _missing(name)
-    if kind == "auto" and (numeric or column.dtype.kind in "mM") and len(names) > _MOST_WHOLE_VALUES:
+    if (
+        kind == "auto"
+        and (numeric or column.dtype.kind in "mM")
+        and len(names) > _MOST_WHOLE_VALUES
+    ):
         raise ValueError(
             f"{name} has {len(names)} distinct whole values, which may be a quantity or codes. "
             'Set sensitive_type to "continuous" or "categorical".'

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from skfairdc.inputs._containers import as_columns, check_length
+from skfairdc.inputs._containers import as_columns, check_length, factorize
 
 
 def read_labels(labels: Any, name: str) -> tuple[np.ndarray, list[Any]]:
@@ -13,7 +12,7 @@ def read_labels(labels: Any, name: str) -> tuple[np.ndarray, list[Any]]:
     columns = as_columns(labels, name)
     if len(columns) > 1:
         raise ValueError(f"{name} has {len(columns)} columns. Give one class label per row.")
-    codes, distinct = pd.factorize(columns[0])
+    codes, distinct = factorize(columns[0])
     if codes.min() < 0:
         raise ValueError(f"{name} has missing values. Drop those rows.")
     if distinct.dtype.kind == "f" and (distinct % 1 != 0).any():

@@ -43,7 +43,9 @@ def make_fairness_scorer(
     """
     if not callable(metric):
         if metric not in _METRICS:
-            raise ValueError(f"metric must be a function or one of {list(_METRICS)}; got {metric!r}.")
+            raise ValueError(
+                f"metric must be a function or one of {list(_METRICS)}; got {metric!r}."
+            )
         metric = _METRICS[metric]
     # Within a search any error becomes a score of NaN, so what can be checked is checked here.
     if sensitive_column is None and not get_config()["enable_metadata_routing"]:

@@ -56,9 +56,10 @@ class _BestWithin:
         if within.any():
             return int(np.where(within, scores, -np.inf).argmax())
         closest = int(np.where(usable, gaps, np.inf).argmin())
+        which = "No candidate but a constant one" if (constant & ~usable).any() else "No candidate"
         warnings.warn(
-            f"No candidate{' but a constant one' if constant.any() else ''} has {self.gap!r} within "
-            f"max_gap={self.max_gap}. Taking the closest, at {gaps[closest]:.4f}.",
+            f"{which} has {self.gap!r} within max_gap={self.max_gap}. "
+            f"Taking the closest, at {gaps[closest]:.4f}.",
             stacklevel=2,
         )
         return closest

@@ -38,7 +38,7 @@ def forward_with_features(
             hook.remove()
     if not seen:
         raise ValueError(
-            f"The module ran no {'linear layer' if feature_layer is None else repr(feature_layer)}, "
-            "so its features are unknown. Set feature_layer to the submodule that outputs them."
+            f"The module never ran {feature_layer or 'a linear layer'}, so its features are "
+            "unknown. Set feature_layer to the submodule that outputs them."
         )
     return outputs, seen[-1].flatten(1)

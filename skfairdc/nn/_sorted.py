@@ -22,16 +22,18 @@ def sorted_covariance(
 ) -> Tensor:
     """The statistic of float ``scores`` against int64 ``groups``, both of shape (n,)."""
     if scores.is_cpu:
-        values, codes = scores.numpy(force=True), groups.numpy()
+        values, codes = scores.detach().numpy(), groups.numpy()
         masses = None if weights is None else weights.numpy().astype(float, copy=False)
         if unbiased or np.count_nonzero(codes >> 1):
-            pull = gradient(values, codes, np.ones(len(codes)) if masses is None else masses, unbiased)
+            pull = gradient(
+                values, codes, np.ones(len(codes)) if masses is None else masses, unbiased
+            )
         else:
             pull = _two_group_gradient(values, codes, masses)
         slope = torch.from_numpy(pull.astype(values.dtype))
     else:
-        masses = torch.ones_like(scores) if weights is None else weights
-        slope = gradient(scores.detach(), groups, masses.double(), unbiased).to(scores.dtype)
+        weights = torch.ones_like(scores) if weights is None else weights
+        slope = gradient(scores.detach(), groups, weights.double(), unbiased).to(scores.dtype)
     # The statistic is homogeneous of degree one, so it equals ⟨scores, gradient⟩ (Euler).
     return scores.dot(slope)
 
@@ -54,7 +56,15 @@ def _two_group_gradient(scores: Array, groups: Array, weights: Array | None) -> 
     else:
         total = weights.sum() + TINY
         centred = (groups - (weights @ groups) / total) * weights
-    return signed_ranks(ranks(scores), centred) * centred * (-4 * GROUP_DISTANCE / total**2)
+    # The centred weights sum to 0, so a signed rank is twice the weight below, plus the tied.
+    rank = ranks(scores)
+    tied = np.bincount(rank, centred)
+    signed = np.add.accumulate(tied)
+    signed += signed
+    signed -= tied
+    centred *= -4 * GROUP_DISTANCE / total**2
+    centred *= signed[rank]
+    return centred
 
 
 def ranks(values: Array) -> Array:
@@ -64,7 +74,9 @@ def ranks(values: Array) -> Array:
             return torch.from_numpy(ranks(values.numpy()))
         return torch.searchsorted(values.sort().values, values.contiguous())
     if len(values) <= _CACHED_ROWS:
-        return np.sort(values).searchsorted(values)
+        ascending = values.copy()
+        ascending.sort()
+        return ascending.searchsorted(values)
     return np.unique(values, return_inverse=True)[1]
 
 

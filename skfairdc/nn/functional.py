@@ -42,13 +42,12 @@ def distance_covariance(
     >>> distance_covariance(scores, torch.tensor([0, 0, 1, 1]))
     tensor(0.3536, grad_fn=<DotBackward0>)
     """
-    shape = a.shape
-    if not (shape and shape[0] and b.shape[:1] == shape[:1]):
+    n = a.shape[0] if a.ndim else 0
+    if not (n and b.ndim and b.shape[0] == n):
         raise ValueError(
-            f"a and b need the same number of rows, at least one; got the shapes {tuple(shape)} "
+            f"a and b need the same number of rows, at least one; got the shapes {tuple(a.shape)} "
             f"and {tuple(b.shape)}."
         )
-    n = shape[0]
     if weights is not None:
         if weights.shape != (n,):
             raise ValueError(f"weights must have the shape ({n},); got {tuple(weights.shape)}.")
@@ -60,12 +59,14 @@ def distance_covariance(
         )
 
     a = _floating(a)
-    if b.ndim > 1 or b.is_floating_point():
+    if b.ndim > 1 or b.dtype.is_floating_point:
         return blocked_covariance(a.reshape(n, -1), _floating(b).reshape(n, -1), weights, unbiased)
     groups = b if b.dtype is torch.int64 else b.long()
-    if a.numel() > n:
-        return blocked_covariance(a.reshape(n, -1), groups, weights, unbiased)
-    return sorted_covariance(a.reshape(n) if len(shape) > 1 else a, groups, weights, unbiased)
+    if a.ndim > 1:
+        if a.numel() > n:
+            return blocked_covariance(a.reshape(n, -1), groups, weights, unbiased)
+        a = a.reshape(n)
+    return sorted_covariance(a, groups, weights, unbiased)
 
 
 def distance_correlation(

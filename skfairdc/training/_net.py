@@ -83,7 +83,9 @@ class Net(ClassifierMixin, NeuralNet):
                 raise
         self.notify("on_train_end", X=rows, y=rows.targets)
 
-    def get_split_datasets(self, X: tuple[Rows, Rows | None], y: None = None) -> tuple[Rows, Rows | None]:
+    def get_split_datasets(
+        self, X: tuple[Rows, Rows | None], y: None = None
+    ) -> tuple[Rows, Rows | None]:
         return X
 
     def get_all_learnable_params(self) -> Iterator[tuple[str, nn.Parameter]]:

@@ -1,0 +1,68 @@
+"""Cross-validate accuracy against ΔDP and ΔEO on Adult, beside fairlearn. Needs no network."""
+
+import numpy as np
+import pandas as pd
+import sklearn
+from fairlearn.postprocessing import ThresholdOptimizer
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import Pipeline
+
+from skfairdc import DistanceCovarianceClassifier
+from skfairdc.datasets import load_adult
+from skfairdc.metrics import delta_dp, delta_eo, make_fairness_scorer
+from skfairdc.model_selection import best_within
+
+adult = load_adult()
+X, y, sex = adult.data, adult.target, adult.sensitive_features
+folds = list(StratifiedKFold(3, shuffle=True, random_state=0).split(X, 2 * y + sex.cat.codes))
+
+# "education" says again what "education-num" says. The network encodes the rest itself.
+columns = make_column_transformer(("drop", ["education"]), remainder="passthrough")
+pipeline = Pipeline(
+    [
+        ("columns", columns.set_output(transform="pandas")),
+        ("net", DistanceCovarianceClassifier(random_state=0)),
+    ]
+)
+
+# Routing is what hands each fold's sensitive_features to the network and to the scorers.
+with sklearn.config_context(enable_metadata_routing=True):
+    search = GridSearchCV(
+        pipeline,
+        {"net__fairness_weight": [0, 3, 10, 30]},
+        scoring={
+            "accuracy": "accuracy",
+            "ΔDP": make_fairness_scorer("delta_dp"),
+            "ΔEO": make_fairness_scorer("delta_eo"),
+        },
+        refit=best_within(0.02, gap="ΔDP", score="accuracy"),
+        cv=folds,
+    ).fit(X, y, sensitive_features=sex)
+
+names = [
+    ", ".join(f"{name.removeprefix('net__')}={value}" for name, value in parameters.items())
+    for parameters in search.cv_results_["params"]
+]
+table = pd.DataFrame(
+    {key: np.abs(search.cv_results_[f"mean_test_{key}"]) for key in search.scoring}, index=names
+)
+
+for constraints in ("demographic_parity", "equalized_odds"):
+    scores = []
+    for train, test in folds:
+        baseline = ThresholdOptimizer(
+            estimator=HistGradientBoostingClassifier(random_state=0), constraints=constraints
+        ).fit(X.iloc[train], y[train], sensitive_features=sex[train])
+        decisions = baseline.predict(X.iloc[test], sensitive_features=sex[test], random_state=0)
+        gaps = [
+            gap(y[test], decisions, sensitive_features=sex[test]) for gap in (delta_dp, delta_eo)
+        ]
+        scores.append([np.mean(decisions == y[test]), *gaps])
+    table.loc[f"fairlearn*, {constraints}"] = np.mean(scores, axis=0)
+
+print("Adult, in percent, mean of 3 folds\n")
+print((100 * table).round(2).to_string())
+print("\n* ThresholdOptimizer on boosting, which needs each person's sex to predict.")
+print(f"Most accurate with ΔDP within 2 points: {names[search.best_index_]}")

@@ -1,0 +1,74 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from hypothesis import settings
+from sklearn.model_selection import train_test_split
+from sklearn.utils import Bunch
+
+from skfairdc.datasets import load_adult
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def draw_people(n_rows, seed=0):
+    """A table in which `proxy` reveals the group, and the label leans on the group."""
+    rng = np.random.default_rng(seed)
+    group = rng.integers(2, size=n_rows)
+    X = pd.DataFrame(
+        {
+            "skill": rng.normal(size=n_rows),
+            "proxy": group + 0.4 * rng.normal(size=n_rows),
+            "noise": rng.normal(size=n_rows),
+        }
+    )
+    merit = 1.5 * X["skill"].to_numpy() + 1.5 * (group - 0.5) + rng.logistic(size=n_rows) / 2
+    return Bunch(X=X, y=(merit > 0).astype(int), z=group, merit=merit)
+
+
+@pytest.fixture(scope="session")
+def draw():
+    return draw_people
+
+
+@pytest.fixture
+def few():
+    return draw_people(300)
+
+
+@pytest.fixture
+def people():
+    return draw_people(4000)
+
+
+@pytest.fixture
+def unseen():
+    return draw_people(40_000, seed=1)
+
+
+@pytest.fixture(scope="session")
+def adult():
+    table = load_adult()
+    y, z = table.target, table.sensitive_features
+    parts = train_test_split(
+        table.data, y, z, test_size=0.2, random_state=0, stratify=2 * y + (z == "Male")
+    )
+    return Bunch(**dict(zip(["X", "X_test", "y", "y_test", "z", "z_test"], parts, strict=True)))
+
+
+@pytest.fixture
+def routing():
+    with sklearn.config_context(enable_metadata_routing=True):
+        yield
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    folder = Path(os.environ.get("SKFAIRDC_DATA", ""))
+    if not (folder / "acs").is_dir():
+        pytest.skip("SKFAIRDC_DATA does not name a folder of benchmark tables")
+    return folder

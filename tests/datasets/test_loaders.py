@@ -1,0 +1,57 @@
+import random
+import sys
+
+import pandas as pd
+import pytest
+
+from skfairdc.datasets import fetch_acs_income, load_adult
+
+
+def test_adult_is_whole_and_leaves_the_attribute_out():
+    adult = load_adult()
+    assert adult.data.shape == (48_842, 12)
+    assert adult.target.mean() == pytest.approx(0.2393, abs=5e-5)
+    assert adult.sensitive_features.value_counts().to_dict() == {"Male": 32_650, "Female": 16_192}
+    assert not {"sex", "fnlwgt", "income"} & set(adult.data)
+    assert adult.data["workclass"].isna().sum() == 2799
+
+
+def test_adult_takes_other_attributes():
+    adult = load_adult(sensitive=["race", "sex"])
+    assert list(adult.sensitive_features) == ["race", "sex"]
+    assert "race" not in adult.data
+    with pytest.raises(ValueError, match="sensitive must name"):
+        load_adult(sensitive="gender")
+
+
+@pytest.mark.parametrize(("year", "relation"), [(2018, "RELP"), (2021, "RELSHIPP")])
+def test_acs_reads_a_local_folder(tmp_path, year, relation):
+    codes = dict.fromkeys(["COW", "MAR", "OCCP", "POBP", relation, "SEX"], 2)
+    people = {"AGEP": [40, 12, 50], "PINCP": [60_000, 500, 900], "RAC1P": [1, 2, 6]}
+    (folder := tmp_path / str(year) / "1-Year").mkdir(parents=True)
+    pd.DataFrame(people | codes | {"SCHL": 20, "WKHP": 40, "PWGTP": 9}).to_csv(
+        folder / "psam_p06.csv"
+    )
+    state = random.getstate()
+    acs = fetch_acs_income(states="ca", year=year, data_home=tmp_path, download_if_missing=False)
+    assert acs.target.tolist() == [1, 0]
+    assert acs.sensitive_features.tolist() == [1, 6]
+    assert set(acs.data.select_dtypes("category")) == set(codes)
+    assert random.getstate() == state
+
+
+def test_acs_reads_the_bureaus_own_file(data_folder):
+    acs = fetch_acs_income(year=2017, data_home=data_folder / "acs", download_if_missing=False)
+    assert 500 < len(acs.data) < 2000
+    assert acs.data["AGEP"].min() > 16
+
+
+def test_acs_errors_name_the_remedy(tmp_path, monkeypatch):
+    offline = {"data_home": tmp_path, "download_if_missing": False}
+    with pytest.raises(FileNotFoundError, match="data_home"):
+        fetch_acs_income(**offline)
+    with pytest.raises(ValueError, match="postal codes"):
+        fetch_acs_income(states="Alabama", **offline)
+    monkeypatch.setitem(sys.modules, "folktables", None)
+    with pytest.raises(ImportError, match='extra "acs"'):
+        fetch_acs_income(**offline)

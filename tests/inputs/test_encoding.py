@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from skfairdc.inputs import PlainEncoder, TableEncoder, as_table
+
+N = 200
+RNG = np.random.default_rng(0)
+Y = np.arange(N) % 2
+
+
+def fit(X, y=Y, **parameters):
+    return TableEncoder(**parameters).fit(as_table(X), np.eye(2)[y], np.ones(len(y)))
+
+
+def encode(X, **parameters):
+    return fit(X, **parameters).transform(X)
+
+
+def test_a_small_table_by_hand():
+    X = pd.DataFrame({"x": np.tile([1.0, 3.0, 5.0, 7.0], 50), "c": np.tile(list("aaab"), 50)})
+    encoder = fit(X, (X["x"] > 4).to_numpy(int))
+    inputs = encoder.transform(pd.DataFrame({"x": [1, 7, np.nan], "c": ["a", "b", "unseen"]}))
+    far = 3 / np.sqrt(5)
+    # The number, two categories, two bins, and the step between the bins.
+    assert_allclose(inputs, [[-far, 1, 0, 1, 0, 0], [far, 0, 1, 0, 1, 1], [0] * 6], rtol=1e-6)
+
+
+def test_a_spike_gets_its_own_bin_and_noise_gets_none():
+    values = RNG.integers(100, size=(5000, 2))
+    edges = fit(values, (values[:, 0] == 37).astype(int)).edges_
+    assert {place: cuts.tolist() for place, cuts in edges.items()} == {0: [36.5, 37.5]}
+
+
+def test_every_dtype_works_with_missing_cells():
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(N), "D")
+    X = pd.DataFrame(
+        {
+            "float": RNG.random(N),
+            "nullable": pd.array(np.arange(N), dtype="Int64"),
+            "flag": pd.array(Y == 1, dtype="boolean"),
+            "text": pd.array(np.array(["a", "b"])[Y], dtype="string"),
+            "object": pd.Series(np.array(["a", "b"])[Y], dtype=object),
+            "category": pd.Categorical(Y),
+            "date": days,
+            "zoned": days.tz_localize("UTC"),
+            "day": days.date,
+            "span": days - days[0],
+            "empty": np.nan,
+        }
+    ).mask(np.broadcast_to(np.arange(N)[:, None] < 20, (N, 11)))
+    encoder = fit(X)
+    inputs = encoder.transform(X)
+    assert np.isfinite(inputs).all()
+    assert list(encoder.categories_) == [3, 4, 5]
+    assert_allclose(inputs[:, [3, 4, 5, 6]], inputs[:, [1] * 4], atol=1e-6)
+    for row in (0, 50):
+        assert_array_equal(encoder.transform(X[row : row + 1]), inputs[row : row + 1])
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        sparse.csr_array,
+        sparse.csc_matrix,
+        sparse.coo_array,
+        pd.DataFrame,
+        pl.DataFrame,
+        np.ndarray.tolist,
+    ],
+)
+def test_containers_give_the_same_inputs(container):
+    X = RNG.random((N, 3)) * (RNG.random((N, 3)) < 0.5) + np.outer(Y, [1, 0, 0])
+    assert_allclose(encode(container(X)), encode(X), atol=1e-6)
+    assert_array_equal(PlainEncoder().transform(container(X)), X.astype(np.float32))
+
+
+@pytest.mark.parametrize("declared", [["code"], "code", [1], [False, True]])
+def test_declared_categories_equal_typed_ones(declared):
+    X = pd.DataFrame({"x": RNG.random(N), "code": RNG.integers(4, size=N)})
+    assert_array_equal(
+        encode(X, categorical_features=declared), encode(X.astype({"code": "category"}))
+    )
+
+
+def test_stray_spaces_and_other_dtypes_are_the_same_category():
+    X = pd.DataFrame({"text": np.array(["a", "b"])[Y], "code": pd.Categorical(Y)})
+    retyped = pd.DataFrame({"text": " " + X["text"], "code": Y.astype(float)})
+    assert_array_equal(fit(X).transform(retyped), encode(X))
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (np.where(Y, np.inf, 1), "infinity"),
+        (np.array(["1,5", "12 "])[Y], "numbers written as text"),
+        ([f"id{row}" for row in range(N)], "like an ID"),
+    ],
+)
+def test_a_suspect_column_is_named(values, message):
+    with pytest.raises(ValueError, match=f"'odd'.*{message}"):
+        fit(pd.DataFrame({"fine": Y, "odd": values}))
+
+
+def test_text_in_a_column_of_numbers_is_named_at_predict_time():
+    with pytest.raises(ValueError, match="'x' of X is expected to hold numbers"):
+        fit(pd.DataFrame({"x": Y})).transform(pd.DataFrame({"x": ["many"]}))
+
+
+@pytest.mark.parametrize("cell", ["text", np.nan])
+def test_no_encoding_points_to_the_built_in_one(cell):
+    with pytest.raises(ValueError, match='encoding="auto"'):
+        PlainEncoder().transform([[1.0, cell]])

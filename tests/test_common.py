@@ -1,0 +1,34 @@
+"""scikit-learn's own checks, with the penalty active."""
+
+import numpy as np
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from skfairdc import DistanceCovarianceClassifier
+
+
+class SuppliesGroups:
+    """The checks pass no metadata, so the rows take turns in two groups."""
+
+    def fit(self, X, y, sample_weight=None):
+        groups = np.arange(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))) // 2 % 2
+        super().fit(X, y, sample_weight, sensitive_features=groups)
+        assert "penalty" in self.history_[-1]
+        return self
+
+
+class Classifier(SuppliesGroups, DistanceCovarianceClassifier):
+    pass
+
+
+BATCHES = "Repeating rows changes the mini-batches, so the two fits take different steps."
+
+
+@parametrize_with_checks(
+    [Classifier(fairness_weight=1)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": BATCHES,
+        "check_sample_weight_equivalence_on_sparse_data": BATCHES,
+    },
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)

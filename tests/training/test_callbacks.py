@@ -1,0 +1,94 @@
+import signal
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from skorch.callbacks import Callback, Checkpoint, EarlyStopping, EpochScoring, LRScheduler
+
+from skfairdc import DistanceCovarianceClassifier
+from skfairdc.training._rows import Batches, Rows
+
+
+def fit(data, validation=None, **parameters):
+    given = {}
+    if validation is not None:
+        given = {
+            "X_val": validation.X,
+            "y_val": validation.y,
+            "sensitive_features_val": validation.z,
+        }
+    model = DistanceCovarianceClassifier(**{"fairness_weight": 1, "random_state": 0} | parameters)
+    return model.fit(data.X, data.y, sensitive_features=data.z, **given)
+
+
+class RecordOptimizer(Callback):
+    def on_grad_computed(self, net, **_):
+        net.history.record("lr", net.optimizer_.param_groups[0]["lr"])
+        net.history.record("momentum", net.optimizer_.param_groups[0].get("momentum"))
+
+
+def test_the_papers_recipe(few):
+    recipe = {"optimizer": "sgd", "lr_schedule": "step", "max_epochs": 40, "batch_size": 256}
+    history = fit(few, callbacks=[RecordOptimizer()], **recipe).history_
+    assert_allclose(history[:, "lr"], [0.1] * 15 + [0.01] * 15 + [0.001] * 10)
+    assert history[-1, "momentum"] == 0.9
+
+
+def test_a_scheduler_callback_replaces_the_schedule(few):
+    callbacks = [RecordOptimizer(), LRScheduler("StepLR", step_size=1, gamma=0.5)]
+    model = fit(
+        few, callbacks=callbacks, optimizer=torch.optim.RMSprop, learning_rate=0.04, max_epochs=3
+    )
+    assert_allclose(model.history_[:, "lr"], [0.04, 0.02, 0.01])
+
+
+def test_scoring_callbacks_see_the_validation_rows(few, people):
+    callbacks = [EpochScoring("accuracy"), ("auc", EpochScoring("roc_auc"))]
+    model = fit(few, people, callbacks=callbacks, max_epochs=3)
+    assert model.history_[-1, "accuracy"] == pytest.approx(
+        model.score(people.X, people.y), abs=1e-3
+    )
+    assert model.history_[-1, "roc_auc"] > 0.8
+
+
+def test_early_stopping_ends_the_fit_and_the_callers_callback_is_untouched(few, people):
+    stopper = EarlyStopping(patience=2, threshold=0.9, load_best=True)
+    model = fit(few, people, callbacks=[stopper], max_epochs=30)
+    assert len(model.history_) == 3
+    assert stopper.misses_ == 0
+    with pytest.raises(ValueError, match="X_val"):
+        fit(few, callbacks=[stopper])
+
+
+def test_a_checkpoint_holds_the_weights_and_the_multiplier(few, tmp_path):
+    model = fit(few, callbacks=[Checkpoint(None, dirname=tmp_path)], dual_step=1, max_epochs=2)
+    torch.testing.assert_close(torch.load(tmp_path / "params.pt"), model.module_.state_dict())
+    assert torch.load(tmp_path / "criterion.pt")["fairness_weight"] == model.fairness_weight_
+
+
+class PressCtrlC(Callback):
+    def on_epoch_end(self, net, **_):
+        signal.default_int_handler(signal.SIGINT, None)
+
+
+def test_ctrl_c_is_not_swallowed(few):
+    with pytest.raises(KeyboardInterrupt):
+        fit(few, callbacks=[EarlyStopping("train_loss"), PressCtrlC()])
+
+
+def test_only_verbose_fits_print(few, capsys):
+    fit(few, max_epochs=2)
+    assert capsys.readouterr() == ("", "")
+    fit(few, max_epochs=2, batch_size=100, verbose=1)
+    assert "6/6" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("n_rows", [1, 64, 65, 9001])
+def test_an_epoch_has_each_row_once_in_even_batches(n_rows):
+    rows = Rows(np.arange(n_rows, dtype=np.float32)[:, None], np.arange(n_rows))
+    batches = list(Batches(rows, 64, "cpu", np.random.default_rng(0)))
+    sizes = [len(batch) for batch, _ in batches]
+    assert max(sizes) <= min(64, min(sizes) + 1)
+    assert all((batch.inputs[:, 0] == targets).all() for batch, targets in batches)
+    assert sorted(torch.cat([targets for _, targets in batches]).tolist()) == list(range(n_rows))
