@@ -2,7 +2,8 @@
 
 from importlib.metadata import version
 
-from skfairdc.estimators import DistanceCovarianceClassifier
+from skfairdc.estimators import DistanceCovarianceClassifier, DistanceCovarianceRegressor
+from skfairdc.steering import FairnessWarning
 
-__all__ = ["DistanceCovarianceClassifier"]
+__all__ = ["DistanceCovarianceClassifier", "DistanceCovarianceRegressor", "FairnessWarning"]
 __version__ = version("skfairdc")

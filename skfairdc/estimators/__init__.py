@@ -1,5 +1,8 @@
 """The scikit-learn surface."""
 
-from skfairdc.estimators._distance_covariance import DistanceCovarianceClassifier
+from skfairdc.estimators._distance_covariance import (
+    DistanceCovarianceClassifier,
+    DistanceCovarianceRegressor,
+)
 
-__all__ = ["DistanceCovarianceClassifier"]
+__all__ = ["DistanceCovarianceClassifier", "DistanceCovarianceRegressor"]

@@ -1,7 +1,7 @@
 """What all network estimators share: reading the data, training, and the forward pass."""
 
+import copy
 from abc import ABC, abstractmethod
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -13,21 +13,17 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 
-from skfairdc.estimators._modules import own_copy
+from skfairdc.estimators._fitting import Fitting, Trained
 from skfairdc.estimators._parameters import check_parameters
-from skfairdc.estimators._recipe import make_recipe
 from skfairdc.estimators._sample import Sample, read_sample
+from skfairdc.estimators._shift import HINT, check_same_scale
 from skfairdc.inputs import PlainEncoder, Table, TableEncoder, as_table
-from skfairdc.nn import MLP
-from skfairdc.training import (
-    Objective,
-    Rows,
-    class_logits,
-    evaluate,
-    seeded,
-    threads_for,
-    train,
-)
+from skfairdc.nn import as_outputs
+from skfairdc.steering import Decisions, Report, find_multipliers, find_weight, warn_of_shortfall
+from skfairdc.training import evaluate, threads_for
+
+# Under "auto" the penalty only leans: any more, and a loose max_gap could not be reached.
+_LEANING = 0.5
 
 
 # A dataclass writes the constructor that only stores, and lets subclasses add parameters.
@@ -35,13 +31,16 @@ from skfairdc.training import (
 class BaseNetwork(BaseEstimator, ABC):
     """Subclasses say what the target is and which penalty applies."""
 
-    fairness_weight: Any = 1.0
+    fairness_weight: Any = "auto"
+    max_gap: float = 0.02
+    agg: str = "max"
+    correction: bool = True
     feature_layer: str | None = None
     dual_step: float = 0.0
     sensitive_type: Any = "auto"
     categorical_features: Any = "from_dtype"
     encoding: str | None = "auto"
-    hidden_layer_sizes: Any = (64,)
+    hidden_layer_sizes: Any = (32,)
     module: Any = None
     max_epochs: Any = "auto"
     batch_size: Any = "auto"
@@ -78,48 +77,115 @@ class BaseNetwork(BaseEstimator, ABC):
             Numbers, text, categories and dates, with or without missing cells.
         y : array-like of shape (n,)
         sample_weight : array-like of shape (n,), default=None
-            Frequencies, in the loss and in the penalty.
+            Frequencies, in the loss, the penalty and the gap.
         sensitive_features : array-like of shape (n,) or (n, k), str or list of str
             The attribute, or the names of the columns of ``X`` that hold it. Named columns are
             not inputs of the model. Required unless ``fairness_weight=0``.
         X_val, y_val, sensitive_features_val : as above, default=None
-            Rows that are not trained on. Their loss is ``valid_loss`` in ``history_``.
+            Rows that are not trained on. The gap is steered and measured on them, so they should
+            look like the rows to come. Their loss is ``valid_loss`` in ``history_``.
         """
+        validation = X_val, y_val, sensitive_features_val
+        self._finish(self._start(X, y, sample_weight, sensitive_features, *validation))
+        return self
+
+    def _start(
+        self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any, *validation: Any
+    ) -> Fitting:
+        """Check and encode the data. What this fits is the same for every gap and weight."""
         check_parameters(self.get_params(deep=False))
-        penalised = self.fairness_weight != 0 or self.dual_step != 0
-        if penalised and sensitive_features is None:
+        if self._is_penalised() and sensitive_features is None:
             raise ValueError(
                 "fit needs sensitive_features: the attribute's values, or the name of its column "
                 "in X. In a Pipeline, turn on metadata routing or pass <step>__sensitive_features. "
                 "For a model with no constraint, set fairness_weight=0."
             )
-        resume = self.warm_start and self.__sklearn_is_fitted__()
-        if not resume:
-            vars(self).pop("module_", None)  # a failed fit must not leave half of two models
         sample = read_sample(X, y, sample_weight, sensitive_features, self.sensitive_type)
-        validate_data(self, sample.X, reset=not resume, skip_check_array=True)
-        self.sensitive_columns_ = sample.sensitive_columns
-        if not resume:
-            self._fit_encoding(sample)
-        rows = self._rows(sample, penalised)
-        validation = sample.validation(X_val, y_val, sensitive_features_val, penalised)
-        if validation is not None:
-            self._inputs(validation.X)
-            validation = self._rows(validation, penalised)
+        previous = None
+        if self.warm_start and self.__sklearn_is_fitted__():
+            previous = Trained(self.module_, self.history_, self.fairness_weight_)
+            self._inputs(sample.X)
+        else:
+            self._begin_afresh(sample)
+        held_out = sample.validation(*validation, penalised=self._is_penalised())
+        if held_out is not None:
+            self._check_validation(sample, held_out)
 
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        weight = self.fairness_weight_ if resume and self.dual_step else self.fairness_weight
-        objective = Objective(self._penalty() if penalised else None, weight, self.feature_layer)
-        with nullcontext() if self.module is None else seeded(seed):
-            module = self.module_ if resume else self._module(rows, seed)
-            history = train(module, objective, rows, validation, make_recipe(self, len(rows), seed))
-        if resume:
-            history[:0] = self.history_
-            for number, epoch in enumerate(history, 1):
-                epoch["epoch"] = number
-        self.module_, self.history_ = module, history
-        self.fairness_weight_ = objective.fairness_weight.item()
-        return self
+        fitting = Fitting(self, sample, held_out, self._seed, previous)
+        signature = fitting.signature() if self.fairness_weight == "auto" else None
+        if previous is not None and signature != self._signature:
+            raise ValueError(
+                'warm_start cannot switch to or from fairness_weight="auto". Under "auto" it needs '
+                "the same constraints, correction and groups, and the same rows unless both fits "
+                "have validation rows. Set warm_start=False to begin afresh."
+            )
+        self._signature: int | None = signature
+        return fitting
+
+    def _begin_afresh(self, sample: Sample) -> None:
+        self._forget("module_")  # a fit that fails must not leave parts of two models
+        validate_data(self, sample.X, skip_check_array=True)
+        self.sensitive_columns_ = sample.sensitive_columns
+        encoder = TableEncoder(self.categorical_features) if self.encoding else PlainEncoder()
+        weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
+        self.encoder_ = encoder.fit(sample.X, self._fit_targets(sample), weights)
+        self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _check_validation(self, sample: Sample, validation: Sample) -> None:
+        if isinstance(validation.X, pd.DataFrame) != isinstance(sample.X, pd.DataFrame):
+            raise ValueError(f"X and X_val must both be data frames, or neither. {HINT}")
+        try:
+            self._inputs(validation.X)
+        except ValueError as error:
+            raise ValueError(f"X_val does not have the columns of X. {HINT}") from error
+        check_same_scale(sample.X, validation.X)
+
+    def _finish(self, fitting: Fitting) -> Report | None:
+        """Train, steer and, given rows to do it on, measure."""
+        report: Report | None
+        if self.fairness_weight == "auto":
+            trained, report = self._steer(fitting)
+        else:
+            trained, held_out = fitting.network(self.fairness_weight)
+            report = None if held_out is None else held_out.report()
+        self.module_: nn.Module = trained.module
+        self.history_: Any = trained.history
+        self.fairness_weight_: float = trained.fairness_weight
+        self._forget("gap_", "gap_interval_", "changed_share_", "validation_score_")
+        if report is not None:
+            self.gap_, self.gap_interval_ = report.estimate.gap, report.estimate.interval
+            self.changed_share_, self.validation_score_ = report.changed_share, report.score
+        return report
+
+    def _steer(self, fitting: Fitting) -> tuple[Trained, Report]:
+        if self.correction:
+            trained, held_out = fitting.ensemble(_LEANING, correction=True)
+            multipliers = find_multipliers(held_out, self.max_gap)
+            trained = trained._replace(module=copy.deepcopy(trained.module))
+            trained.module.multipliers[:] = torch.from_numpy(held_out.unscaled(multipliers))
+            report = held_out.report(multipliers)
+        else:
+            weight = find_weight(lambda each: fitting.ensemble(each, False)[1], self.max_gap)
+            trained, held_out = fitting.ensemble(weight, correction=False)
+            report = held_out.report()
+        warn_of_shortfall(held_out, report, self.max_gap)
+        return trained, report
+
+    def _forget(self, *names: str) -> None:
+        for name in names:
+            if hasattr(self, name):
+                delattr(self, name)
+
+    def _is_penalised(self) -> bool:
+        return self.fairness_weight != 0 or self.dual_step != 0
+
+    def _conditioning_labels(self) -> list[int] | None:
+        """The codes of the labels within which groups are compared; None for parity."""
+        return None
+
+    @abstractmethod
+    def _decisions(self, targets: np.ndarray, costs: np.ndarray) -> Decisions:
+        """How the gap follows from the outputs, for rows with these coded targets."""
 
     @abstractmethod
     def _fit_targets(self, sample: Sample) -> np.ndarray:
@@ -137,28 +203,6 @@ class BaseNetwork(BaseEstimator, ABC):
     def _penalty(self) -> nn.Module:
         """A new penalty."""
 
-    def _fit_encoding(self, sample: Sample) -> None:
-        encoder = TableEncoder(self.categorical_features) if self.encoding else PlainEncoder()
-        weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
-        self.encoder_ = encoder.fit(sample.X, self._fit_targets(sample), weights)
-
-    def _rows(self, sample: Sample, penalised: bool) -> Rows:
-        targets, costs = self._targets(sample)
-        return Rows(
-            inputs=self.encoder_.rows(sample.X),
-            targets=targets,
-            attribute=sample.coordinates() if penalised else None,
-            weights=sample.weights,
-            loss_weights=None if costs is None else (costs / costs.mean()).astype(np.float32),
-        )
-
-    def _module(self, rows: Rows, seed: int) -> nn.Module:
-        if self.module is not None:
-            return own_copy(self.module, torch.from_numpy(rows.inputs[:2]), self._n_outputs())
-        hidden = np.atleast_1d(self.hidden_layer_sizes).astype(int).tolist()
-        sizes = [rows.inputs.shape[1], *hidden, self._n_outputs()]
-        return MLP(sizes, torch.Generator().manual_seed(seed))
-
     def _inputs(self, X: Any) -> Table:
         """``X`` without the attribute's columns, checked against what ``fit`` saw."""
         X = as_table(X)
@@ -173,7 +217,7 @@ class BaseNetwork(BaseEstimator, ABC):
         dtype = torch.float64 if self.module is None else torch.float32
         with threads_for(self.module_):
             return evaluate(
-                lambda chunk: class_logits(self.module_(chunk.to(dtype))), inputs
+                lambda chunk: as_outputs(self.module_(chunk.to(dtype)), self._n_outputs()), inputs
             ).double()
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -14,6 +14,7 @@ from skfairdc.estimators._base import BaseNetwork
 from skfairdc.estimators._sample import Sample
 from skfairdc.inputs import positive_index
 from skfairdc.nn import WithinLabels
+from skfairdc.steering import ClassDecisions
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -46,10 +47,13 @@ class BaseNetworkClassifier(ClassifierMixin, BaseNetwork):
         )
 
     def _conditioning_labels(self) -> list[int] | None:
-        """The codes of the labels within which groups are compared; None for parity."""
         if self.constraints == "equal_opportunity":
             return [positive_index(self.classes_.tolist(), self.pos_label)]
         return list(range(len(self.classes_))) if self.constraints == "equalized_odds" else None
+
+    def _decisions(self, targets: np.ndarray, costs: np.ndarray) -> ClassDecisions:
+        labels = self._conditioning_labels()
+        return ClassDecisions(targets, costs, self.agg, len(self.classes_), labels)
 
     def _fit_targets(self, sample: Sample) -> np.ndarray:
         distinct = pd.unique(sample.y)

@@ -1,15 +1,35 @@
-"""A user's torch module, made ready to train."""
+"""The module to be trained: the built-in network, or a copy of the user's."""
 
 import copy
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skfairdc.training import class_logits
+from skfairdc.nn import MLP, Copies, StackedMLP, as_outputs
+from skfairdc.training import Rows
 
 
-def own_copy(module: Any, sample: Tensor, n_outputs: int) -> nn.Module:
+def make_network(estimator: Any, rows: Rows, generator: torch.Generator) -> nn.Module:
+    if estimator.module is None:
+        return MLP(_sizes(estimator, rows), generator)
+    return _own_copy(estimator.module, torch.from_numpy(rows.inputs[:2]), estimator._n_outputs())
+
+
+def make_members(estimator: Any, rows: Rows, count: int, generator: torch.Generator) -> nn.Module:
+    if estimator.module is None:
+        return StackedMLP(count, _sizes(estimator, rows), estimator.feature_layer, generator)
+    copies = [make_network(estimator, rows, generator) for _ in range(count)]
+    return Copies(copies, estimator._n_outputs(), estimator.feature_layer)
+
+
+def _sizes(estimator: Any, rows: Rows) -> list[int]:
+    hidden = np.atleast_1d(estimator.hidden_layer_sizes).astype(int).tolist()
+    return [rows.inputs.shape[1], *hidden, estimator._n_outputs()]
+
+
+def _own_copy(module: Any, sample: Tensor, n_outputs: int) -> nn.Module:
     """A copy of an instance, or a new instance of a class, checked on a ``sample`` of inputs."""
     made = copy.deepcopy(module) if isinstance(module, nn.Module) else module()
     if not isinstance(made, nn.Module):
@@ -22,7 +42,10 @@ def own_copy(module: Any, sample: Tensor, n_outputs: int) -> nn.Module:
             f"module failed on a batch of shape {tuple(sample.shape)}: {error}. Set encoding=None "
             "to give it X's own columns, or begin it with torch.nn.LazyLinear."
         ) from error
-    if not isinstance(outputs, Tensor) or class_logits(outputs).shape != (len(sample), n_outputs):
+    if not isinstance(outputs, Tensor) or as_outputs(outputs, n_outputs).shape != (
+        len(sample),
+        n_outputs,
+    ):
         found = tuple(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
         raise ValueError(
             f"module must return a tensor of shape (rows, {n_outputs}); for {len(sample)} rows it "

@@ -46,7 +46,12 @@ _AUTO, _NONE = _one_of(["auto"]), _one_of([None])
 
 _RULES = {
     "constraints": _one_of(["demographic_parity", "equalized_odds", "equal_opportunity"]),
-    "fairness_weight": _AMOUNT,
+    "fairness_weight": _AUTO | _AMOUNT,
+    "max_gap": Rule(
+        "a fraction in [0, 1], such as 0.02", lambda value: _AMOUNT.holds(value) and value <= 1
+    ),
+    "agg": _one_of(["max", "mean"]),
+    "correction": _FLAG,
     "class_weight": _one_of([None, "balanced"]) | _instance("a dict of label to weight", dict),
     "penalize": _one_of(["predictions", "features"]),
     "feature_layer": _NONE | _instance("the name of a submodule", str),

@@ -26,7 +26,7 @@ def make_recipe(estimator: Any, n_rows: int, seed: int) -> Recipe:
         learning_rate=_given(estimator.learning_rate, learning_rate),
         optimizer=optimizer,
         schedule=SCHEDULES.get(estimator.lr_schedule, estimator.lr_schedule),
-        dual_step=estimator.dual_step,
+        dual_step=0 if estimator.fairness_weight == "auto" else estimator.dual_step,
         callbacks=estimator.callbacks or [],
         device=estimator.device,
         verbose=estimator.verbose,

@@ -1,6 +1,7 @@
 """The arguments of ``fit``, checked against each other."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils import assert_all_finite, column_or_1d
 
 from skfairdc.inputs import (
     Attribute,
+    Groups,
     Table,
     as_table,
     check_length,
@@ -28,12 +30,18 @@ class Sample:
     attribute: Attribute | None
     sensitive_columns: list[str]
 
+    @cached_property
+    def groups(self) -> Groups:
+        assert self.attribute is not None
+        return self.attribute.groups(self.weights)
+
     def coordinates(self) -> np.ndarray:
         """The attribute as a penalty sees it, free of units."""
         assert self.attribute is not None
-        self.attribute.groups(self.weights)  # which refuses a single group
-        coordinates = self.attribute.coordinates(self.weights, standardise=True)
-        return coordinates if coordinates.ndim == 1 else coordinates.astype(np.float32)
+        codes = self.groups.codes  # which refuses a single group, of any type
+        if "continuous" not in self.attribute.types:
+            return codes
+        return self.attribute.coordinates(self.weights, standardise=True).astype(np.float32)
 
     def validation(self, X: Any, y: Any, sensitive: Any, penalised: bool) -> "Sample | None":
         """The validation rows that go with these, if there are any."""

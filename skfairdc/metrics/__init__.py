@@ -2,12 +2,14 @@
 
 from skfairdc.metrics._distance import distance_correlation, distance_covariance
 from skfairdc.metrics._gaps import delta_dp, delta_eo, delta_eopp, signed_ddp, signed_deo
+from skfairdc.metrics._ks import delta_ks
 from skfairdc.metrics._scorer import make_fairness_scorer
 
 __all__ = [
     "delta_dp",
     "delta_eo",
     "delta_eopp",
+    "delta_ks",
     "distance_correlation",
     "distance_covariance",
     "make_fairness_scorer",

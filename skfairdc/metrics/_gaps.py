@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from skfairdc.inputs import positive_index
-from skfairdc.metrics._rates import Decisions, spreads
+from skfairdc.metrics._rates import Decisions
+from skfairdc.metrics._spreads import odds_gap, parity_gap
 
 
 def delta_dp(
@@ -43,7 +44,7 @@ def delta_dp(
     0.5
     """
     rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
-    return float(spreads(rows.selection_rates(), agg).max())
+    return float(parity_gap(rows.selection_rates(), agg))
 
 
 def delta_eo(
@@ -68,11 +69,7 @@ def delta_eo(
     0.5
     """
     rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
-    gaps = spreads(rows.recalls(), agg)
-    gaps = gaps[~np.isnan(gaps)]
-    if not len(gaps):
-        return np.nan
-    return float(gaps.mean() if agg == "mean" else gaps.max())
+    return float(odds_gap(rows.recalls(), agg))
 
 
 def delta_eopp(
@@ -95,7 +92,7 @@ def delta_eopp(
     0.5
     """
     rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
-    return float(spreads(rows.recalls([positive_index(rows.classes, pos_label)]), agg)[0])
+    return float(odds_gap(rows.recalls([positive_index(rows.classes, pos_label)]), agg))
 
 
 def signed_ddp(

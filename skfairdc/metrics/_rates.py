@@ -68,20 +68,3 @@ class Decisions:
         shape = len(self.classes), len(self.groups.names)
         cells = classes * shape[1] + self.groups.codes
         return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
-
-
-def spreads(rates: np.ndarray, agg: str) -> np.ndarray:
-    """How far apart the groups are along the last axis. NaN rates are left out."""
-    check_agg(agg)
-    count = np.count_nonzero(~np.isnan(rates), axis=-1)[..., None]
-    steps = np.nan_to_num(np.diff(np.sort(rates)))
-    if agg == "mean":
-        # The step between two neighbours lies between this share of all pairs.
-        below = np.arange(1, rates.shape[-1])
-        steps *= below * (count - below) / np.maximum(count * (count - 1) / 2, 1)
-    return np.where(count[..., 0] > 1, steps.sum(-1), np.nan)
-
-
-def check_agg(agg: str) -> None:
-    if agg not in ("mean", "max"):
-        raise ValueError(f'agg must be "mean" or "max"; got {agg!r}.')

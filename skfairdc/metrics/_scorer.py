@@ -10,10 +10,13 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from skfairdc.inputs import as_pandas, split_named_columns
 from skfairdc.metrics._distance import distance_correlation, distance_covariance
 from skfairdc.metrics._gaps import delta_dp, delta_eo, delta_eopp
-from skfairdc.metrics._rates import check_agg
+from skfairdc.metrics._ks import delta_ks
+from skfairdc.metrics._spreads import check_agg
 
 _STATISTICS = (distance_covariance, distance_correlation)
-_METRICS = {metric.__name__: metric for metric in (delta_dp, delta_eo, delta_eopp, *_STATISTICS)}
+_METRICS = {
+    metric.__name__: metric for metric in (delta_dp, delta_eo, delta_eopp, delta_ks, *_STATISTICS)
+}
 
 
 def make_fairness_scorer(
@@ -27,9 +30,9 @@ def make_fairness_scorer(
     Parameters
     ----------
     metric : str or callable
-        "delta_dp", "delta_eo" or "delta_eopp", which score ``predict``; "distance_covariance" or
-        "distance_correlation", which score ``predict_proba`` if there is one; or a function
-        ``(y_true, y_pred, *, sensitive_features)``.
+        "delta_dp", "delta_eo", "delta_eopp" or "delta_ks", which score ``predict``;
+        "distance_covariance" or "distance_correlation", which score ``predict_proba`` if there is
+        one; or a function ``(y_true, y_pred, *, sensitive_features)``.
     sensitive_column : str or list of str, default=None
         The columns of ``X`` that hold the attribute. By default the scorer requests
         ``sensitive_features`` through metadata routing, which must be on.

@@ -27,10 +27,7 @@ def forward_with_features(
             )
         ]
     else:
-        raise ValueError(
-            f"feature_layer={feature_layer!r} is not in the module. Choose one of "
-            f"{list(layers)[1:]}."
-        )
+        raise unknown_layer(feature_layer, list(layers)[1:])
     try:
         outputs = module(inputs)
     finally:
@@ -42,3 +39,9 @@ def forward_with_features(
             "unknown. Set feature_layer to the submodule that outputs them."
         )
     return outputs, seen[-1].flatten(1)
+
+
+def unknown_layer(feature_layer: str | None, names: list[str]) -> ValueError:
+    return ValueError(
+        f"feature_layer={feature_layer!r} is not in the module. Choose one of {names}."
+    )

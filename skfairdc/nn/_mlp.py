@@ -7,14 +7,18 @@ import torch
 from torch import Tensor, nn
 
 
+def initial_weight(shape: tuple[int, ...], generator: torch.Generator | None) -> Tensor:
+    bound = shape[-1] ** -0.5
+    return torch.empty(shape).uniform_(-bound, bound, generator=generator)
+
+
 class Linear(nn.Linear):
     """A linear layer that is drawn from a given generator and computes in its input's dtype."""
 
     def __init__(self, n_inputs: int, n_outputs: int, generator: torch.Generator | None) -> None:
         # On the meta device, torch's own initialisation leaves the global generator alone.
         super().__init__(n_inputs, n_outputs, device="meta")
-        bound = n_inputs**-0.5
-        weight = torch.empty(n_outputs, n_inputs).uniform_(-bound, bound, generator=generator)
+        weight = initial_weight((n_outputs, n_inputs), generator)
         self.weight, self.bias = nn.Parameter(weight), nn.Parameter(torch.zeros(n_outputs))
 
     def forward(self, input: Tensor) -> Tensor:

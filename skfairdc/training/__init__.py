@@ -1,7 +1,7 @@
 """Training and evaluating a module. This package alone knows skorch."""
 
 from skfairdc.training._net import train
-from skfairdc.training._objective import Objective, class_logits
+from skfairdc.training._objective import EnsembleObjective, Objective
 from skfairdc.training._recipe import OPTIMIZERS, SCHEDULES, Recipe
 from skfairdc.training._rows import Rows, evaluate
 from skfairdc.training._runtime import seeded, threads_for
@@ -9,10 +9,10 @@ from skfairdc.training._runtime import seeded, threads_for
 __all__ = [
     "OPTIMIZERS",
     "SCHEDULES",
+    "EnsembleObjective",
     "Objective",
     "Recipe",
     "Rows",
-    "class_logits",
     "evaluate",
     "seeded",
     "threads_for",

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.base import ClassifierMixin
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
 from skorch import NeuralNet
 from skorch.callbacks import EarlyStopping, LRScheduler
 from skorch.history import History
@@ -23,7 +24,7 @@ def train(
     module: nn.Module, objective: Objective, rows: Rows, validation: Rows | None, recipe: Recipe
 ) -> History:
     """Train ``module`` in place, and leave it on the CPU, ready to predict."""
-    net = Net(
+    net = (Regressor if objective.n_outputs == 1 else Classifier)(
         module,
         objective,
         optimizer=recipe.optimizer,
@@ -36,7 +37,7 @@ def train(
         iterator_valid=Batches,
         iterator_valid__device=recipe.device,
         train_split=None,
-        predict_nonlinearity=nn.Softmax(1),
+        predict_nonlinearity=None,
         callbacks=_callbacks(recipe, len(rows), validation is not None),
         device=recipe.device,
         verbose=recipe.verbose > 1,
@@ -67,13 +68,12 @@ def _callbacks(recipe: Recipe, n_rows: int, validated: bool) -> list[Any]:
     return ours + theirs
 
 
-class Net(ClassifierMixin, NeuralNet):
+class Net(NeuralNet):
     """A net whose batches are ``Rows`` and whose criterion is an ``Objective``."""
 
     def run(self, rows: Rows, validation: Rows | None) -> None:
         """skorch's ``fit``, except that Ctrl-C is not taken for the end of training."""
         self.initialize()
-        self.classes_ = np.arange(rows.targets.max() + 1)
         self.notify("on_train_begin", X=rows, y=rows.targets)
         try:
             self.fit_loop((rows, validation))
@@ -95,19 +95,37 @@ class Net(ClassifierMixin, NeuralNet):
     def on_epoch_begin(self, net: NeuralNet, **arguments: Any) -> None:
         super().on_epoch_begin(net, **arguments)
         self.module_.train()
+        self.criterion_.train()
 
     def train_step_single(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
         step = self.criterion_(self.module_, batch[0])
-        step.loss.backward()
+        step.descended.backward()
         if step.penalty is not None:
             self.history.record_batch("penalty", step.penalty.item())
-        return {"loss": step.loss, "y_pred": step.logits.detach()}
+        return {"loss": step.loss, "y_pred": step.outputs.detach()}
 
     @torch.no_grad()
     def validation_step(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
-        step = self.criterion_(self.module_.eval(), batch[0])
-        return {"loss": step.loss, "y_pred": step.logits}
+        step = self.criterion_.eval()(self.module_.eval(), batch[0])
+        return {"loss": step.loss, "y_pred": step.outputs}
+
+
+class Classifier(ClassifierMixin, Net):
+    """What scoring callbacks ask of a classifier, in class codes."""
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.arange(self.criterion_.n_outputs)
+
+    def predict_proba(self, X: Rows) -> np.ndarray:
+        return softmax(super().predict_proba(X), axis=1)
 
     def predict(self, X: Rows) -> np.ndarray:
-        """Class codes, for scoring callbacks."""
         return self.predict_proba(X).argmax(1)
+
+
+class Regressor(RegressorMixin, Net):
+    """What scoring callbacks ask of a regressor, in the standardised target."""
+
+    def predict(self, X: Rows) -> np.ndarray:
+        return self.predict_proba(X)[:, 0]

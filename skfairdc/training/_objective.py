@@ -4,21 +4,17 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, nll_loss
 
-from skfairdc.nn import Batch, forward_with_features
+from skfairdc.nn import Batch, Ensemble, as_outputs, forward_with_features
 from skfairdc.training._rows import Rows
 
 
 class Step(NamedTuple):
-    loss: Tensor
-    logits: Tensor
+    descended: Tensor  # what the optimiser lowers
+    loss: Tensor  # what the history shows
     penalty: Tensor | None
-
-
-def class_logits(outputs: Tensor) -> Tensor:
-    """One logit per class, from a module that may give a single one for two classes."""
-    outputs = outputs[:, None] if outputs.ndim == 1 else outputs
-    return nn.functional.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs
+    outputs: Tensor
 
 
 class Objective(nn.Module):
@@ -27,11 +23,14 @@ class Objective(nn.Module):
     fairness_weight: Tensor
 
     def __init__(
-        self, penalty: nn.Module | None, fairness_weight: float, feature_layer: str | None
+        self,
+        penalty: nn.Module | None,
+        fairness_weight: float,
+        n_outputs: int,
+        feature_layer: str | None,
     ) -> None:
         super().__init__()
-        self.penalty = penalty
-        self.feature_layer = feature_layer
+        self.penalty, self.n_outputs, self.feature_layer = penalty, n_outputs, feature_layer
         self.needs_features = getattr(penalty, "needs_features", False)
         self.register_buffer("fairness_weight", torch.tensor(fairness_weight, dtype=torch.float64))
 
@@ -40,21 +39,65 @@ class Objective(nn.Module):
             outputs, features = forward_with_features(module, rows.inputs, self.feature_layer)
         else:
             outputs, features = module(rows.inputs), None
-        logits = class_logits(outputs)
-        if rows.loss_weights is None:
-            loss = nn.functional.cross_entropy(logits, rows.targets)
-        else:
-            losses = nn.functional.cross_entropy(logits, rows.targets, reduction="none")
-            loss = losses.dot(rows.loss_weights) / len(losses)
-        if self.penalty is None or rows.attribute is None:
-            return Step(loss, logits, None)
-        penalty = self.penalty(
+        outputs = as_outputs(outputs, self.n_outputs)
+        loss = _mean(_losses(outputs, rows.targets), rows.loss_weights)
+        if self.penalty is None:
+            return Step(loss, loss, None, outputs)
+        penalty = self._penalise(rows, outputs, features, rows.weights)
+        loss = loss + self.fairness_weight * penalty
+        return Step(loss, loss, penalty, outputs)
+
+    def _penalise(
+        self, rows: Rows, outputs: Tensor, features: Tensor | None, weights: Tensor | None
+    ) -> Tensor:
+        assert self.penalty is not None
+        return self.penalty(
             Batch(
-                logits=logits,
+                logits=outputs,
                 attribute=rows.attribute,
                 labels=rows.targets,
                 features=features,
-                weights=rows.weights,
+                weights=weights,
             )
         )
-        return Step(loss + self.fairness_weight * penalty, logits, penalty)
+
+
+class EnsembleObjective(Objective):
+    """The same for each member, on the rows outside its fold, plus the loss of the group head."""
+
+    turn = 0
+
+    def forward(self, module: Ensemble, rows: Rows) -> Step:  # type: ignore[override]
+        views, n_members = module.views(rows.inputs), module.n_members
+        seen = rows.folds != torch.arange(n_members, device=rows.folds.device)[:, None]
+        share = seen * (n_members / max(n_members - 1, 1))
+        weights = share if rows.loss_weights is None else share * rows.loss_weights
+        loss = _mean(_losses(views.outputs, rows.targets.expand(n_members, -1)), weights)
+
+        # Members take turns under the penalty: the same pull on average, for the cost of one.
+        self.turn = member = (self.turn + 1) % n_members
+        penalty = self._penalise(
+            rows,
+            views.outputs[member].T,
+            views.features[member].T if self.needs_features else None,
+            seen[member] if rows.weights is None else seen[member] * rows.weights,
+        )
+        descended = loss = loss + self.fairness_weight * penalty
+        if module.n_groups and self.training:
+            cells = rows.groups + (module.n_groups * rows.targets if module.n_strata > 1 else 0)
+            errors = nll_loss(
+                views.groups.flatten(1, 2), cells.expand(n_members, -1), reduction="none"
+            )
+            descended = loss + _mean(errors, weights)
+        return Step(n_members * descended, loss, penalty, views.outputs.detach().mean(0).T)
+
+
+def _losses(outputs: Tensor, targets: Tensor) -> Tensor:
+    """Each row's squared error or cross-entropy. Classes are axis 1 of ``outputs``."""
+    if targets.is_floating_point():
+        return (outputs[:, 0] - targets).square()
+    return cross_entropy(outputs, targets, reduction="none")
+
+
+def _mean(losses: Tensor, weights: Tensor | None) -> Tensor:
+    return losses.mean() if weights is None else (losses * weights).mean()

@@ -19,7 +19,8 @@ class Rows(Dataset):
     """Arrays with a row each, or in a batch the same as tensors.
 
     ``inputs`` is anything with a ``shape`` that gives a float32 array when indexed by rows.
-    ``loss_weights`` have a mean of 1; ``weights`` are the frequencies that a penalty sees.
+    ``loss_weights`` have a mean of 1; ``weights`` are the frequencies that a penalty sees. An
+    ensemble also needs ``groups``, as codes, and ``folds``: the member that is blind to each row.
     """
 
     inputs: Any
@@ -27,6 +28,8 @@ class Rows(Dataset):
     attribute: Any = None
     weights: Any = None
     loss_weights: Any = None
+    groups: Any = None
+    folds: Any = None
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -68,12 +71,12 @@ class Batches:
                 yield batch, batch.targets
 
 
-def evaluate(function: Callable[[Tensor], Tensor], inputs: Any) -> Tensor:
+def evaluate(function: Callable[[Tensor], Tensor], inputs: Any, dim: int = 0) -> Tensor:
     """``function`` of all the inputs, a chunk at a time and without gradients."""
     step = _chunk_rows(inputs)
     with torch.no_grad():
         starts = range(0, inputs.shape[0], step)
-        return torch.cat([function(torch.from_numpy(inputs[at : at + step])) for at in starts])
+        return torch.cat([function(torch.from_numpy(inputs[at : at + step])) for at in starts], dim)
 
 
 def _chunk_rows(inputs: Any) -> int:

@@ -13,10 +13,11 @@ class Batch:
     Attributes
     ----------
     logits : Tensor of shape (n, classes)
+        Or a regressor's predictions, of shape (n, 1).
     attribute : Tensor of shape (n,) or (n, q)
         Integer group codes, or float coordinates.
     labels : Tensor of shape (n,), default=None
-        Integer class codes.
+        Integer class codes, or a regressor's targets.
     features : Tensor of shape (n, d), default=None
         Given to penalties whose ``needs_features`` is true.
     weights : Tensor of shape (n,), default=None

@@ -9,7 +9,7 @@ from skfairdc.nn.penalties._batch import Batch
 
 
 class DistanceCovariance(nn.Module):
-    """V_n between the attribute and the class probabilities, or the features.
+    """V_n between the attribute and the class probabilities, a regressor's output, or features.
 
     Parameters
     ----------
@@ -34,6 +34,8 @@ class DistanceCovariance(nn.Module):
             if batch.features is None:
                 raise ValueError('penalize="features" needs a Batch that has features.')
             values = batch.features
+        elif batch.logits.shape[1] == 1:
+            values = batch.logits
         elif batch.logits.shape[1] == 2:
             # Two probabilities lie on a line, along which the exact fast form applies.
             values = batch.logits.diff().sigmoid() * math.sqrt(2)

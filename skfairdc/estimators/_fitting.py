@@ -1,0 +1,179 @@
+"""One fit in progress: its encoded rows, and the networks trained on them."""
+
+import copy
+import zlib
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from skfairdc.estimators._modules import make_members, make_network
+from skfairdc.estimators._recipe import make_recipe
+from skfairdc.estimators._sample import Sample
+from skfairdc.estimators._scoring import score_members, score_network
+from skfairdc.nn import Ensemble
+from skfairdc.steering import FEWEST_ROWS, Cells, HeldOut, ScoreSet
+from skfairdc.training import EnsembleObjective, Objective, Rows, seeded, train
+
+_FOLDS = 4
+_MOST_GROUPS = 500
+
+
+class Trained(NamedTuple):
+    module: Any
+    history: Any
+    fairness_weight: float
+
+
+class Fitting:
+    """Trains networks for an estimator, each once however many gaps ask for it.
+
+    ``previous`` is what a warm start carries on from.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        sample: Sample,
+        validation: Sample | None,
+        seed: int,
+        previous: Trained | None,
+    ) -> None:
+        self.estimator, self.seed, self.previous = estimator, seed, previous
+        self.sample, self.validation = sample, validation
+        self.rows = self._encode(sample)
+        self.validation_rows = None if validation is None else self._encode(validation)
+        self._ensembles: dict[float, tuple[Trained, HeldOut]] = {}
+
+    def network(self, weight: float) -> tuple[Trained, HeldOut | None]:
+        """One network on all rows, measured on the validation rows if they have groups."""
+        estimator = self.estimator
+        with self._seeded():
+            if self.previous is None:
+                module = make_network(estimator, self.rows, self._generator())
+            else:
+                module = copy.deepcopy(self.previous.module)
+                weight = self.previous.fairness_weight if estimator.dual_step else weight
+            trained = self._train(module, Objective, weight, self.rows, self.validation_rows)
+        if self.validation is None or self.validation.attribute is None:
+            return trained, None
+        assert self.validation_rows is not None
+        scores = score_network(module, self.validation_rows, estimator._n_outputs())
+        return trained, HeldOut(scores, *self._criterion())
+
+    def ensemble(self, weight: float, correction: bool) -> tuple[Trained, HeldOut]:
+        """Members that are each blind to a fold, or one member if there are validation rows."""
+        if weight in self._ensembles:
+            return self._ensembles[weight]
+        estimator, criterion = self.estimator, self._criterion()
+        rows = replace(self.rows, groups=self._inferred_groups(), folds=self._folds())
+        validation = self.validation_rows
+        if validation is not None:
+            validation = replace(validation, folds=np.full(len(validation), -1))
+        with self._seeded():
+            if self.previous is None:
+                generator = self._generator()
+                module = Ensemble(
+                    make_members(estimator, rows, _FOLDS if validation is None else 1, generator),
+                    torch.from_numpy(rows.inputs[:2]),
+                    n_strata=criterion[1].shape[0],
+                    n_groups=int(rows.groups.max()) + 1 if correction else 0,
+                    # The head must not teach the features what the penalty takes out of them.
+                    detach=getattr(estimator._penalty(), "needs_features", False),
+                    generator=generator,
+                )
+            else:
+                module = copy.deepcopy(self.previous.module)
+            trained = self._train(module, EnsembleObjective, weight, rows, validation)
+        scores = score_members(module, rows if validation is None else validation)
+        self._ensembles[weight] = trained, HeldOut(scores, *criterion)
+        return self._ensembles[weight]
+
+    def cross_validated(self, weight: float) -> HeldOut:
+        """How one network at this weight does on new rows: each member judged by itself."""
+        blind = self.ensemble(weight, correction=False)[1].blind
+        return HeldOut(ScoreSet(blind, blind, [blind]), *self._criterion())
+
+    def signature(self) -> int:
+        """What a warm start of an ensemble must share with its first fit, lest folds leak."""
+        estimator = self.estimator
+        design = estimator.correction, estimator._conditioning_labels() is None
+        groups = self._inferred_groups()
+        if self.validation is not None:
+            return zlib.crc32(repr((*design, int(groups.max()))).encode())
+        return zlib.crc32(repr(design).encode() + groups.tobytes() + self.rows.targets.tobytes())
+
+    def _encode(self, sample: Sample) -> Rows:
+        targets, costs = self.estimator._targets(sample)
+        return Rows(
+            inputs=self.estimator.encoder_.rows(sample.X),
+            targets=targets,
+            attribute=sample.coordinates() if self.estimator._is_penalised() else None,
+            weights=sample.weights,
+            loss_weights=None if costs is None else (costs / costs.mean()).astype(np.float32),
+        )
+
+    def _train(
+        self,
+        module: nn.Module,
+        kind: type[Objective],
+        weight: float,
+        rows: Rows,
+        validation: Rows | None,
+    ) -> Trained:
+        estimator = self.estimator
+        recipe = make_recipe(estimator, len(self.rows), self.seed)
+        active = weight or recipe.dual_step or kind is EnsembleObjective
+        penalty = estimator._penalty() if active else None
+        objective = kind(penalty, weight, estimator._n_outputs(), estimator.feature_layer)
+        history = train(module, objective, rows, validation, recipe)
+        if self.previous is not None:
+            history[:0] = copy.deepcopy(self.previous.history)
+            for number, epoch in enumerate(history, 1):
+                epoch["epoch"] = number
+        return Trained(module, history, objective.fairness_weight.item())
+
+    def _criterion(self) -> tuple[Any, Cells]:
+        """What is decided on the rows that are measured, and in which cells."""
+        sample, rows = self.validation or self.sample, self.validation_rows or self.rows
+        codes, names = sample.groups
+        if len(names) > _MOST_GROUPS:
+            raise ValueError(
+                f"sensitive_features has {len(names)} groups, and a gap can be steered among at "
+                f"most {_MOST_GROUPS}. Merge groups, or set a numeric fairness_weight."
+            )
+        ones = np.ones(len(rows))
+        weights = ones if rows.weights is None else rows.weights
+        costs = ones if rows.loss_weights is None else rows.loss_weights
+        decisions = self.estimator._decisions(rows.targets, costs / costs.sum())
+        if self.estimator._conditioning_labels() is None:
+            return decisions, Cells(codes, names, weights)
+        return decisions, Cells(
+            codes, names, weights, rows.targets, self.estimator.classes_.tolist()
+        )
+
+    def _inferred_groups(self) -> np.ndarray:
+        """The groups that the head tells apart: those too small to steer count as one."""
+        codes = self.sample.groups.codes
+        large = np.bincount(codes) >= FEWEST_ROWS
+        return np.where(large, large.cumsum() - 1, large.sum())[codes]
+
+    def _folds(self) -> np.ndarray:
+        """Rows dealt out in turn, so that each fold has its share of each group and target."""
+        n_rows = len(self.rows)
+        folds = np.full(n_rows, -1)
+        if self.validation is None:
+            order = np.random.default_rng([self.seed, 1]).permutation(n_rows)
+            order = order[np.lexsort((self.rows.targets[order], self.sample.groups.codes[order]))]
+            folds[order] = np.arange(n_rows) % _FOLDS
+        return folds
+
+    def _generator(self) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed)
+
+    def _seeded(self) -> Any:
+        # The built-in network has no use for the global generator, which threads would share.
+        return nullcontext() if self.estimator.module is None else seeded(self.seed)

@@ -1,0 +1,90 @@
+"""The mean of several members, corrected along the groups that they infer."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from skfairdc.nn._members import StackedLinear
+
+# Where a regressor's correction may bend, in standard deviations of the target.
+_KNOTS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
+_UNLIKELY = 0.01  # below this probability, the logarithm levels off
+
+
+class Views(NamedTuple):
+    """What each member makes of n rows."""
+
+    outputs: Tensor  # (members, outputs, n)
+    features: Tensor  # (members, d, n)
+    groups: Tensor  # (members, strata, groups, n): log P(group | row, stratum)
+
+
+class Ensemble(nn.Module):
+    """``mean(outputs) − Σ multipliers · directions``, as (n, outputs).
+
+    The directions come from a linear head on each member's features, which estimates the
+    probability of each group. The multipliers start at 0 and are not trained by gradient.
+
+    Parameters
+    ----------
+    members : Module
+        Gives outputs and features, as ``StackedMLP`` and ``Copies`` do.
+    sample : Tensor
+        A few inputs, from which the widths are read.
+    n_strata : int
+        1 for P(group | row), or the number of classes for P(group | row, label).
+    n_groups : int
+        0 for a model that infers no group, and so has no correction.
+    detach : bool
+        Keep the head's gradient out of the features.
+    """
+
+    multipliers: Tensor
+
+    def __init__(
+        self,
+        members: nn.Module,
+        sample: Tensor,
+        n_strata: int,
+        n_groups: int,
+        *,
+        detach: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__()
+        self.members, self.detach = members, detach
+        self.n_strata, self.n_groups = n_strata, n_groups
+        with torch.no_grad():
+            outputs, features = members.eval()(sample)
+        self.n_members, n_outputs, _ = outputs.shape
+        self.head = StackedLinear(self.n_members, features.shape[1], n_strata * n_groups, generator)
+        width = n_groups * (len(_KNOTS) if n_outputs == 1 else 2)
+        self.register_buffer("multipliers", torch.zeros(n_outputs, width, dtype=torch.float64))
+
+    def views(self, inputs: Tensor) -> Views:
+        outputs, features = self.members(inputs)
+        logits = self.head(features.detach() if self.detach else features)
+        shape = self.n_members, self.n_strata, self.n_groups, len(inputs)
+        return Views(outputs, features, logits.view(shape).log_softmax(2))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        views = self.views(inputs)
+        outputs = views.outputs.mean(0)
+        along = directions(outputs, views.groups.exp().mean(0))
+        return (outputs - (self.multipliers.to(outputs.dtype)[..., None] * along).sum(1)).T
+
+
+def directions(outputs: Tensor, groups: Tensor) -> Tensor:
+    """What the multipliers multiply, of shape (strata, width, n).
+
+    For classes these are the groups' probabilities and their logarithms, since the best rule is
+    linear in probabilities and so bends in logits. Distributions of a quantity must be matched at
+    every level, so there each probability is shared between the two knots around the output.
+    """
+    if len(outputs) > 1:
+        return torch.cat([groups, (groups / _UNLIKELY).log1p()], dim=1)
+    knots = outputs.new_tensor(_KNOTS)[:, None]
+    past = ((outputs - knots[:-1]) / knots.diff(dim=0)).clamp(0, 1)
+    shares = -past.diff(dim=0, prepend=torch.ones_like(outputs), append=torch.zeros_like(outputs))
+    return (groups[:, :, None] * shares).flatten(1, 2)

@@ -1,0 +1,77 @@
+"""Several networks of one design, run side by side on the same rows.
+
+Rows are the last axis of all that members return, which keeps small softmaxes vectorised.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from skfairdc.nn._features import forward_with_features, unknown_layer
+from skfairdc.nn._mlp import initial_weight
+from skfairdc.nn._outputs import as_outputs
+
+
+class StackedLinear(nn.Module):
+    """A linear layer for each member, from (in, n) or (members, in, n) to (members, out, n)."""
+
+    def __init__(
+        self, n_members: int, n_inputs: int, n_outputs: int, generator: torch.Generator | None
+    ) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(initial_weight((n_members, n_outputs, n_inputs), generator))
+        self.bias = nn.Parameter(torch.zeros(n_members, n_outputs, 1))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        weight, bias = self.weight.to(inputs.dtype), self.bias.to(inputs.dtype)
+        if inputs.ndim == 3:
+            return torch.baddbmm(bias, weight, inputs)
+        outputs = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), inputs)
+        return outputs.unflatten(0, weight.shape[:2])
+
+
+class StackedMLP(nn.ModuleList):
+    """Members of the built-in network, in one product for each layer."""
+
+    def __init__(
+        self,
+        n_members: int,
+        sizes: Sequence[int],
+        feature_layer: str | None = None,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        layers: list[nn.Module] = []
+        for n_inputs, n_outputs in pairwise(sizes):
+            layers += [StackedLinear(n_members, n_inputs, n_outputs, generator), nn.ReLU()]
+        super().__init__(layers[:-1])
+        names = [str(place) for place in range(len(self))]
+        if feature_layer not in (None, *names):
+            raise unknown_layer(feature_layer, names)
+        self.feature_place = len(self) - 1 if feature_layer is None else int(feature_layer) + 1
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Outputs (members, outputs, n) and features (members, d, n)."""
+        values = [inputs.T]
+        for layer in self:
+            values.append(layer(values[-1]))
+        return values[-1], values[self.feature_place].expand(len(values[-1]), -1, -1)
+
+
+class Copies(nn.ModuleList):
+    """Members of any module, one after another."""
+
+    def __init__(
+        self, modules: Sequence[nn.Module], n_outputs: int, feature_layer: str | None = None
+    ) -> None:
+        super().__init__(modules)
+        self.n_outputs, self.feature_layer = n_outputs, feature_layer
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Outputs (members, outputs, n) and features (members, d, n)."""
+        results = [forward_with_features(member, inputs, self.feature_layer) for member in self]
+        return (
+            torch.stack([as_outputs(outputs, self.n_outputs).T for outputs, _ in results]),
+            torch.stack([features.T for _, features in results]),
+        )

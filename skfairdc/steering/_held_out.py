@@ -1,0 +1,138 @@
+"""What a model would do on new rows, told from rows that it was not trained on."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skfairdc.steering._cells import FEWEST_ROWS, Cells
+from skfairdc.steering._decisions import Decisions
+from skfairdc.steering._solver import Local
+
+_DRAWS = 500
+
+
+class Scores(NamedTuple):
+    """A network's outputs (outputs, n), and the directions (strata, width, n) that correct them."""
+
+    outputs: np.ndarray
+    directions: np.ndarray
+
+    def corrected(self, multipliers: np.ndarray) -> np.ndarray:
+        rows = multipliers.astype(self.outputs.dtype).reshape(
+            len(self.outputs), 1, self.directions.shape[1]
+        )
+        return self.outputs - (rows @ self.directions)[:, 0]
+
+
+class ScoreSet(NamedTuple):
+    """Scores of the same rows. On validation rows they are all one network's."""
+
+    blind: Scores  # each row's from a member that did not train on it
+    final: Scores  # from the members' mean, which is what predicts
+    members: list[Scores]
+
+
+class Estimate(NamedTuple):
+    """A model's gap on new rows."""
+
+    gap: float  # its expected value
+    interval: tuple[float, float]  # at 95%
+    measured: float  # on the held-out rows, which flatters once they have been steered on
+    noise: float  # what perfect parity would show on as many rows
+    rates: np.ndarray
+
+
+class Report(NamedTuple):
+    estimate: Estimate
+    score: float
+    changed_share: float
+    constant: bool
+
+
+class HeldOut:
+    """Held-out scores, as a function of the multipliers. It rescales their directions in place."""
+
+    def __init__(self, scores: ScoreSet, decisions: Decisions, cells: Cells) -> None:
+        self.blind, self.final, self.members = blind, final, members = scores
+        # At unit size, a rare group's direction is as easy for the solver as a common one's.
+        self._scales = np.sqrt(np.square(blind.directions).mean(-1)) + 1e-3
+        for each in (blind, final, *members):
+            np.divide(each.directions, self._scales[..., None], out=each.directions)
+        self.decisions, self.cells = decisions, cells
+        self.n_multipliers = len(blind.outputs) * blind.directions.shape[1]
+        self.sizes = cells.sizes[decisions.strata]
+        large = self.sizes >= FEWEST_ROWS
+        comparable = large.sum(1, keepdims=True) > 1
+        self.steered = large & comparable
+        # Where nothing can be steered, the estimate still counts what little there is.
+        self.counted = np.where(comparable, large, self.sizes > 0)
+        shape = _DRAWS // 2, *cells.shape, decisions.readout.shape[1]
+        normal = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+        self._normal = np.concatenate([normal, -normal])
+
+    def estimate(self, multipliers: np.ndarray) -> Estimate:
+        table = self._table(self.blind, multipliers)
+        rates = self._rates(table)
+        if len(self.members) > 1:
+            # Averaging shifts the rates. Both sides have seen the rows alike, so that cancels.
+            alone = np.mean([self._table(member, multipliers) for member in self.members], axis=0)
+            rates += self._rates(self._table(self.final, multipliers) - alone)
+        # Steering pins the measured rates, so the true ones lie a sampling error away from them.
+        errors = np.where(self.counted, self._rates(self._sampling_errors(table)), np.nan)
+        gaps, noise = (np.minimum(self.decisions.gap(r), 1) for r in (rates + errors, errors))
+        measured = float(self.decisions.gap(np.where(self.counted, rates, np.nan)))
+        lowest = max(0.0, measured - float(np.quantile(noise, 0.95)))
+        interval = lowest, float(np.quantile(gaps, 0.975))
+        return Estimate(float(gaps.mean()), interval, measured, float(noise.mean()), rates)
+
+    def report(self, multipliers: np.ndarray | None = None) -> Report:
+        multipliers = np.zeros(self.n_multipliers) if multipliers is None else multipliers
+        decisions, weights = self.decisions, self.cells.weights
+        final = self.final.corrected(multipliers)
+        changed = decisions.decide(final) != decisions.decide(self.final.outputs)
+        return Report(
+            self.estimate(multipliers),
+            decisions.score(self.blind.corrected(multipliers), weights),
+            float(np.average(changed, weights=weights)),
+            decisions.is_constant(final),
+        )
+
+    def unscaled(self, multipliers: np.ndarray) -> np.ndarray:
+        """The multipliers of the directions as they were given, of shape (outputs, width)."""
+        return multipliers.reshape(len(self.blind.outputs), -1) / self._scales
+
+    def local(self, multipliers: np.ndarray) -> Local:
+        """The smoothed cost and rates of the blind scores, with their derivatives."""
+        blind, cells, n_decisions = self.blind, self.cells, self.decisions.readout.shape[1]
+        margin = self.decisions.margin(blind.corrected(multipliers), *blind)
+        table = cells.table(margin.decisions, n_decisions)
+        # A column for each row near a boundary, which moves its share from one slot to the other.
+        slots = np.column_stack([margin.others, margin.decisions[margin.rows]])
+        slots = slots + n_decisions * cells.codes[margin.rows, None]
+        shares = cells.shares[margin.rows, None] * [1, -1]
+        moves = sparse.csc_array(
+            (shares.ravel(), slots.ravel(), np.arange(0, slots.size + 1, 2)),
+            (table.size, len(slots)),
+        )
+        table += (moves @ margin.crossed).reshape(table.shape)
+        slopes = self._rates((moves @ margin.slopes).T.reshape(-1, *table.shape))
+        costs = margin.cost, margin.cost_slope, margin.cost_curvature
+        return Local(*costs, self._rates(table), np.moveaxis(slopes, 0, -1))
+
+    def _table(self, scores: Scores, multipliers: np.ndarray) -> np.ndarray:
+        decisions = self.decisions.decide(scores.corrected(multipliers))
+        return self.cells.table(decisions, self.decisions.readout.shape[1])
+
+    def _rates(self, tables: np.ndarray) -> np.ndarray:
+        """From (..., strata, groups, decisions) to (..., rates, groups)."""
+        readout, strata = self.decisions.readout, self.decisions.strata
+        every = (tables.reshape(-1, readout.shape[1]) @ readout.T).reshape(*tables.shape[:-1], -1)
+        return every.mT[..., strata, np.arange(len(strata)), :]
+
+    def _sampling_errors(self, table: np.ndarray) -> np.ndarray:
+        """Multinomial errors, from the same normal draws each time so that steering can settle."""
+        sizes = self.cells.sizes[..., None]
+        shares = (sizes * table + 1 / table.shape[-1]) / (sizes + 1)
+        errors = self._normal * np.sqrt(shares)
+        return (errors - shares * errors.sum(-1, keepdims=True)) / np.sqrt(sizes.clip(1))

@@ -1,0 +1,104 @@
+"""Closing a gap: by multipliers, or by the penalty's weight alone."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from skfairdc.steering._held_out import Estimate, HeldOut
+from skfairdc.steering._solver import Band, solve
+
+_STIFFNESS = 300  # at a usual price of 0.3 accuracy per gap, the excess is a tenth of a point
+_MOST_ROUNDS = 6
+_SETTLED = 3e-4
+_WEIGHTS = (0.5, 2.0, 8.0, 32.0, 128.0, 512.0)
+_REFINEMENTS = 3
+
+
+def aim(estimate: Estimate, max_gap: float) -> float:
+    """The expected gap to steer to. Nearer the noise, accuracy is lost and hardly any gap."""
+    return max(max_gap, 1.5 * estimate.noise)
+
+
+def find_multipliers(held_out: HeldOut, max_gap: float) -> np.ndarray:
+    """The cheapest correction with which the gap expected on new rows meets ``max_gap``."""
+    multipliers = np.zeros(held_out.n_multipliers)
+    estimate = held_out.estimate(multipliers)
+    if max(estimate.gap, estimate.measured) <= max_gap or not held_out.steered.any():
+        return multipliers
+
+    chance, stiffness = _pairs(held_out, estimate.rates)
+    local, width, rounds = held_out.local(multipliers), max_gap, []
+    for _ in range(_MOST_ROUNDS):
+        # The solver sees smoothed rates of single members. The offset makes them the final ones.
+        band = Band(np.maximum(width, chance), stiffness, estimate.rates - local.rates)
+        multipliers, local = solve(held_out.local, band, multipliers, local)
+        estimate = held_out.estimate(multipliers)
+        rounds.append((multipliers, estimate))
+        surprise = np.abs(estimate.rates - local.rates - band.offset)[held_out.steered].max()
+        if surprise < max(2e-3, estimate.noise / 4):
+            width, before = _next_width(width, estimate, max_gap), width
+            if abs(width - before) < _SETTLED:
+                break
+    # The last round is the best, unless decisions that flip in blocks kept it from settling.
+    return min(reversed(rounds), key=lambda each: max(each[1].gap - aim(each[1], max_gap), 1e-3))[0]
+
+
+def _pairs(held_out: HeldOut, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair of groups, the distance that chance explains, and the band's stiffness."""
+    sizes, steered = held_out.sizes.clip(1), held_out.steered
+    pooled = np.average(rates, axis=1, weights=sizes)[:, None]
+    variances = (pooled * (1 - pooled)).clip(0.01) / sizes
+    variances = variances[:, :, None] + variances[:, None, :]
+    # Among many groups some are far out by chance, and chasing those would wreck the model.
+    deviations = ndtri(1 - 1 / steered.sum(1).clip(2))[:, None, None]
+    compared = steered[:, :, None] & steered[:, None, :] & ~np.eye(rates.shape[1], dtype=bool)
+    precisions = compared / variances
+    return deviations * np.sqrt(variances), _STIFFNESS * precisions / precisions.max(
+        (1, 2), keepdims=True
+    ).clip(1)
+
+
+def _next_width(width: float, estimate: Estimate, max_gap: float) -> float:
+    """Narrower to leave room for sampling error; wider only while the measured gap allows."""
+    gain = np.clip(width / max(estimate.measured, 1e-9), 1, 3)
+    widest = max(max_gap, width + gain * (max_gap - estimate.measured))
+    return float(
+        np.clip(width + gain * (aim(estimate, max_gap) - estimate.gap), max_gap / 2, widest)
+    )
+
+
+def find_weight(held_out_at: Callable[[float], HeldOut], max_gap: float) -> float:
+    """The least weight that meets ``max_gap``, or else the one that comes closest.
+
+    Each weight tried is a fit. A constant model is taken only if there is no other.
+    """
+
+    def attempt(weight: float) -> _Attempt:
+        report = held_out_at(weight).report()
+        missed_by = max(report.estimate.gap - aim(report.estimate, max_gap), 0)
+        return _Attempt(report.constant, missed_by, weight)
+
+    tried = []
+    for weight in _WEIGHTS:
+        tried.append(attempt(weight))
+        if tried[-1].constant or not tried[-1].missed_by:
+            break
+    for _ in range(_REFINEMENTS):
+        best, weights = min(tried), sorted(each.weight for each in tried)
+        place = weights.index(best.weight)
+        # A gap can pass through 0 and reopen, so a miss looks to both sides.
+        for neighbour in weights[max(place - 1, 0) : place + 2 if best.missed_by else place]:
+            if neighbour != best.weight:
+                tried.append(attempt(math.sqrt(best.weight * neighbour)))
+    return min(tried).weight
+
+
+class _Attempt(NamedTuple):
+    """Ordered from the best to the worst."""
+
+    constant: bool
+    missed_by: float
+    weight: float
