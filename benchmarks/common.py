@@ -7,6 +7,7 @@ is in docs/benchmarks.md.
 import os
 import statistics
 import time
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -19,8 +20,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
+from skfairdc import FairnessWarning
 from skfairdc.datasets import load_adult
+from skfairdc.metrics import delta_dp, delta_eo
 
+GAPS = {"demographic_parity": delta_dp, "equalized_odds": delta_eo}
 ACS_CODES = dict.fromkeys(["COW", "MAR", "OCCP", "POBP", "RELP", "SEX"], "category")
 
 
@@ -33,6 +37,13 @@ class Data(NamedTuple):
 def one_thread() -> None:
     threadpool_limits(1)
     torch.set_num_threads(1)
+
+
+def fit_quietly(model: Any, train: Data) -> list[str]:
+    """Fit, and return the warnings about fairness in place of printing them."""
+    with warnings.catch_warnings(record=True, action="always", category=FairnessWarning) as caught:
+        model.fit(train.X, train.y, sensitive_features=train.z)
+    return [str(each.message) for each in caught if each.category is FairnessWarning]
 
 
 def data_path(name: str) -> Path:

@@ -7,8 +7,9 @@ from typing import Any
 
 import dcor
 import numpy as np
+import peers
 import torch
-from common import adult, one_thread, seconds, show, split
+from common import acs, adult, fit_quietly, one_thread, seconds, show, split
 from fairlearn.metrics import demographic_parity_difference
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -16,6 +17,7 @@ from skorch import NeuralNet
 from torch import Tensor, nn
 
 from skfairdc import DistanceCovarianceClassifier, metrics
+from skfairdc.model_selection import fairness_path
 from skfairdc.nn.functional import distance_covariance
 
 
@@ -108,6 +110,25 @@ def main() -> None:
         work = f"Fit on Adult, hidden layers {'-'.join(map(str, hidden))}"
         compare(work, "stock skorch, n×n", ours, stock, rounds=3)
         compare(work, "bare torch loop, no penalty", ours, bare, rounds=3)
+
+    for name, data in [("Adult", adult()), ("ACS", acs())]:
+        train, _ = split(data, 0)
+        for constraints in ("demographic_parity", "equalized_odds"):
+            ours, oxonfair, reduction = (
+                partial(fit, train, constraints, 0)
+                for fit in (peers.ours, peers.oxonfair, peers.reduction)
+            )
+            work = f"Fit at `max_gap=0.01`, {name}, {constraints.replace('_', ' ')}"
+            compare(work, "OxonFair", ours, oxonfair, rounds=7)
+            if name == "Adult":
+                compare(work, "ExponentiatedGradient", ours, reduction, rounds=1)
+
+    train, test = split(adult(), 0)
+    model = DistanceCovarianceClassifier(random_state=0)
+    path = partial(fairness_path, model, train.X, train.y, sensitive_features=train.z)
+    compare("Path of 20 gaps, Adult", "one fit of ours", path, partial(fit_quietly, model, train))
+    predictors = [fit(train, "demographic_parity", 0) for fit in (peers.ours, peers.oxonfair)]
+    compare("Predict 9,769 rows, Adult", "OxonFair", *(partial(each, test) for each in predictors))
 
     rng = np.random.default_rng(0)
     scores, (y, decisions, groups) = rng.random(10**6), rng.integers(2, size=(3, 10**6))

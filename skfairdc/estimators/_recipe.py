@@ -10,7 +10,8 @@ from skfairdc.training import OPTIMIZERS, SCHEDULES, Recipe
 def make_recipe(estimator: Any, n_rows: int, seed: int) -> Recipe:
     """Small tables get as many steps as large ones, and more decay to make up for the repeats."""
     built_in = estimator.module is None
-    batch_size = _given(estimator.batch_size, min(max(n_rows // 16, 16), 512 if built_in else 128))
+    largest = min(max(n_rows // 128, 512), 1024) if built_in else 128
+    batch_size = _given(estimator.batch_size, min(max(n_rows // 16, 16), largest))
     steps, fewest_epochs = (250, 3) if built_in else (1000, 10)
     epochs = min(max(round(steps / math.ceil(n_rows / batch_size)), fewest_epochs), 100)
     learning_rate = 0.1 if estimator.optimizer == "sgd" else 0.02 if built_in else 0.003

@@ -1,6 +1,7 @@
 """The built-in encoding of a table into the inputs of a network."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -60,55 +61,65 @@ class TableEncoder(BaseEstimator):
     def rows(self, X: Table) -> "EncodedRows":
         """The encoded table, held compactly and made dense a slice at a time."""
         numbers = read_numbers(X, self.numeric_)
-        codes = np.empty((X.shape[0], len(self.categories_) + len(self.edges_)), dtype=np.int32)
-        start = len(self.numeric_) + len(self.incomplete_)
+        codes = np.empty((X.shape[0], len(self.categories_) + len(self.edges_)), dtype=np.int16)
         for slot, (position, categories) in enumerate(self.categories_.items()):
             seen, distinct = read_categories(column(X, position))
-            places = {category: start + code for code, category in enumerate(categories)}
-            codes[:, slot] = np.array([places.get(value, -1) for value in distinct])[seen]
-            start += len(categories)
-        steps = []
+            known = {category: code for code, category in enumerate(categories)}
+            codes[:, slot] = np.array([known.get(value, -1) for value in distinct])[seen]
         for slot, (place, edges) in enumerate(self.edges_.items(), len(self.categories_)):
             values = _dense(numbers[:, [place]]).ravel()
-            codes[:, slot] = np.where(np.isnan(values), -1, start + edges.searchsorted(values))
-            steps += [(slot, start + edge) for edge in range(len(edges))]
-            start += len(edges) + 1
-        step_slots, step_codes = np.array(steps, dtype=np.int32).reshape(-1, 2).T
-        return EncodedRows(self, numbers, codes, step_slots, step_codes, start + len(steps))
+            codes[:, slot] = np.where(np.isnan(values), -1, edges.searchsorted(values))
+        return EncodedRows(self, numbers, codes)
 
     def transform(self, X: Any) -> np.ndarray:
         """What the network sees: a float32 array with a row for each row of ``X``."""
         return self.rows(as_table(X))[:]
 
 
-@dataclass(frozen=True)
 class EncodedRows:
-    """Indexed by rows, gives their inputs: numbers, missing marks, one-hot codes, then steps."""
+    """Indexed by rows, gives their inputs: numbers, marks of missing ones, categories, bins.
 
-    encoder: TableEncoder
-    numbers: Table
-    codes: np.ndarray  # the input that each category and bin switches on, or -1 for none
-    step_slots: np.ndarray
-    step_codes: np.ndarray
-    width: int
+    ``codes`` has a column for each categorical and each binned column; -1 switches on nothing.
+    """
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.codes), self.width
+    def __init__(self, encoder: TableEncoder, numbers: Table, codes: np.ndarray) -> None:
+        self.encoder, self.numbers, self.codes = encoder, numbers, codes
+        self.bin_inputs = [_bin_inputs(len(edges)) for edges in encoder.edges_.values()]
+        widths = [len(encoder.numeric_) + len(encoder.incomplete_)]
+        widths += [len(categories) for categories in encoder.categories_.values()]
+        self.ends = np.cumsum(widths + [table.shape[1] for table in self.bin_inputs])
+        self.shape = len(codes), int(self.ends[-1])
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
-        encoder, codes = self.encoder, self.codes[rows]
-        numbers = (_dense(self.numbers[rows]) - encoder.mean_) / encoder.scale_
+        encoder, ends, codes = self.encoder, self.ends, _take(self.codes, rows)
+        inputs = np.zeros((len(codes), self.shape[1]), dtype=np.float32)
+        numbers = (_dense(_take(self.numbers, rows)) - encoder.mean_) / encoder.scale_
         missing = np.isnan(numbers)
         numbers[missing] = 0
-        inputs = np.zeros((len(codes), self.width), dtype=np.float32)
-        # A code of -1 lands in the last input, whose own value is then put back.
-        inputs[np.arange(len(codes))[:, None], codes] = 1
-        inputs[:, -1] = (codes == self.width - 1).any(1)
-        leading = np.hstack([numbers.clip(-_FARTHEST, _FARTHEST), missing[:, encoder.incomplete_]])
-        inputs[:, : leading.shape[1]] = leading
-        inputs[:, self.width - len(self.step_codes) :] = codes[:, self.step_slots] > self.step_codes
+        inputs[:, : numbers.shape[1]] = numbers.clip(-_FARTHEST, _FARTHEST)
+        inputs[:, numbers.shape[1] : ends[0]] = missing[:, encoder.incomplete_]
+
+        first_bin = len(encoder.categories_)
+        categories = codes[:, :first_bin]
+        places = np.arange(0, inputs.size, self.shape[1])[:, None] + ends[:first_bin] + categories
+        inputs.reshape(-1)[places[categories >= 0]] = 1
+        for slot, table in enumerate(self.bin_inputs, first_bin):
+            inputs[:, ends[slot] : ends[slot + 1]] = table.take(codes[:, slot], axis=0)
         return inputs
+
+
+@cache
+def _bin_inputs(n_edges: int) -> np.ndarray:
+    """A row for each bin, of its one-hot code and its steps; and a last row of zeros."""
+    inputs = np.hstack([np.eye(n_edges + 1), np.tri(n_edges + 1, n_edges, -1)])
+    return np.pad(inputs, ((0, 1), (0, 0))).astype(np.float32)
+
+
+def _take(table: Table, rows: slice | np.ndarray) -> Table:
+    # take is several times faster than indexing, but copies any array that is not in C order.
+    if isinstance(table, np.ndarray) and isinstance(rows, np.ndarray) and table.flags.c_contiguous:
+        return table.take(rows, axis=0)
+    return table[rows]
 
 
 class PlainEncoder(BaseEstimator):

@@ -56,7 +56,8 @@ class StackedMLP(nn.ModuleList):
         values = [inputs.T]
         for layer in self:
             values.append(layer(values[-1]))
-        return values[-1], values[self.feature_place].expand(len(values[-1]), -1, -1)
+        outputs, features = values[-1], values[self.feature_place]
+        return outputs, features if features.ndim == 3 else features.expand(len(outputs), -1, -1)
 
 
 class Copies(nn.ModuleList):

@@ -81,10 +81,13 @@ class HeldOut:
         # Steering pins the measured rates, so the true ones lie a sampling error away from them.
         errors = np.where(self.counted, self._rates(self._sampling_errors(table)), np.nan)
         gaps, noise = (np.minimum(self.decisions.gap(r), 1) for r in (rates + errors, errors))
-        measured = float(self.decisions.gap(np.where(self.counted, rates, np.nan)))
+        measured = self.gap(rates)
         lowest = max(0.0, measured - float(np.quantile(noise, 0.95)))
         interval = lowest, float(np.quantile(gaps, 0.975))
         return Estimate(float(gaps.mean()), interval, measured, float(noise.mean()), rates)
+
+    def gap(self, rates: np.ndarray) -> float:
+        return float(self.decisions.gap(np.where(self.counted, rates, np.nan)))
 
     def report(self, multipliers: np.ndarray | None = None) -> Report:
         multipliers = np.zeros(self.n_multipliers) if multipliers is None else multipliers

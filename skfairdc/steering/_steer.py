@@ -10,8 +10,10 @@ from scipy.special import ndtri
 from skfairdc.steering._held_out import Estimate, HeldOut
 from skfairdc.steering._solver import Band, solve
 
-_STIFFNESS = 300  # at a usual price of 0.3 accuracy per gap, the excess is a tenth of a point
-_MOST_ROUNDS = 6
+# The band's stiffness is a price in accuracy for each squared standard error of excess. It is
+# capped where a usual price, 0.3 of accuracy per gap, leaves an excess of a tenth of a point.
+_PRICE, _STIFFEST = 0.01, 300
+_MOST_ROUNDS = 8
 _SETTLED = 3e-4
 _WEIGHTS = (0.5, 2.0, 8.0, 32.0, 128.0, 512.0)
 _REFINEMENTS = 3
@@ -29,25 +31,32 @@ def find_multipliers(held_out: HeldOut, max_gap: float) -> np.ndarray:
     if max(estimate.gap, estimate.measured) <= max_gap or not held_out.steered.any():
         return multipliers
 
-    chance, stiffness = _pairs(held_out, estimate.rates)
-    local, width, rounds = held_out.local(multipliers), max_gap, []
+    chance, precision = _pairs(held_out, estimate.rates)
+    local, width, price, rounds = held_out.local(multipliers), max_gap, _PRICE, []
     for _ in range(_MOST_ROUNDS):
         # The solver sees smoothed rates of single members. The offset makes them the final ones.
-        band = Band(np.maximum(width, chance), stiffness, estimate.rates - local.rates)
+        offset = estimate.rates - local.rates
+        band = Band(np.maximum(width, chance), np.minimum(price * precision, _STIFFEST), offset)
         multipliers, local = solve(held_out.local, band, multipliers, local)
         estimate = held_out.estimate(multipliers)
-        rounds.append((multipliers, estimate))
-        surprise = np.abs(estimate.rates - local.rates - band.offset)[held_out.steered].max()
-        if surprise < max(2e-3, estimate.noise / 4):
-            width, before = _next_width(width, estimate, max_gap), width
-            if abs(width - before) < _SETTLED:
-                break
+        rounds.append((max(estimate.gap - aim(estimate, max_gap), 1e-3), multipliers))
+
+        # The next offset makes up for what the solver misjudged, so the band must not.
+        believed = held_out.gap(local.rates + offset)
+        surprise = believed - estimate.measured
+        room = aim(estimate, max_gap) - (estimate.gap + surprise)
+        # Narrower for sampling error; wider only while the measured gap allows; at last firmer.
+        gain = np.clip(width / max(believed, 1e-9), 1, 3)
+        wanted = min(width + gain * room, max(max_gap, width + gain * (max_gap - believed)))
+        if max(abs(wanted - width), abs(surprise)) < max(_SETTLED, estimate.noise / 20):
+            break
+        width, price = max(wanted, max_gap / 2), price * (4 if wanted < max_gap / 2 else 1)
     # The last round is the best, unless decisions that flip in blocks kept it from settling.
-    return min(reversed(rounds), key=lambda each: max(each[1].gap - aim(each[1], max_gap), 1e-3))[0]
+    return min(reversed(rounds), key=lambda each: each[0])[1]
 
 
 def _pairs(held_out: HeldOut, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair of groups, the distance that chance explains, and the band's stiffness."""
+    """For each pair of groups, the distance that chance explains, and 1 / its variance."""
     sizes, steered = held_out.sizes.clip(1), held_out.steered
     pooled = np.average(rates, axis=1, weights=sizes)[:, None]
     variances = (pooled * (1 - pooled)).clip(0.01) / sizes
@@ -55,19 +64,7 @@ def _pairs(held_out: HeldOut, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray
     # Among many groups some are far out by chance, and chasing those would wreck the model.
     deviations = ndtri(1 - 1 / steered.sum(1).clip(2))[:, None, None]
     compared = steered[:, :, None] & steered[:, None, :] & ~np.eye(rates.shape[1], dtype=bool)
-    precisions = compared / variances
-    return deviations * np.sqrt(variances), _STIFFNESS * precisions / precisions.max(
-        (1, 2), keepdims=True
-    ).clip(1)
-
-
-def _next_width(width: float, estimate: Estimate, max_gap: float) -> float:
-    """Narrower to leave room for sampling error; wider only while the measured gap allows."""
-    gain = np.clip(width / max(estimate.measured, 1e-9), 1, 3)
-    widest = max(max_gap, width + gain * (max_gap - estimate.measured))
-    return float(
-        np.clip(width + gain * (aim(estimate, max_gap) - estimate.gap), max_gap / 2, widest)
-    )
+    return deviations * np.sqrt(variances), compared / variances
 
 
 def find_weight(held_out_at: Callable[[float], HeldOut], max_gap: float) -> float:

@@ -1,0 +1,51 @@
+"""Fair classifiers on gradient boosting. Each function fits one and returns its way to predict."""
+
+from collections.abc import Callable
+
+import numpy as np
+from common import Data, boosting, fit_quietly
+from fairlearn.postprocessing import ThresholdOptimizer
+from fairlearn.reductions import DemographicParity, EqualizedOdds, ExponentiatedGradient
+from oxonfair import DataDict, FairPredictor, group_metrics
+from sklearn.model_selection import train_test_split
+
+from skfairdc import DistanceCovarianceClassifier
+
+Predict = Callable[[Data], np.ndarray]
+MAX_GAP = 0.01
+
+
+def ours(train: Data, constraints: str, seed: int, **parameters: object) -> Predict:
+    model = DistanceCovarianceClassifier(
+        constraints=constraints, max_gap=MAX_GAP, random_state=seed, **parameters
+    )
+    fit_quietly(model, train)
+    return lambda test: model.predict(test.X)
+
+
+def reduction(train: Data, constraints: str, seed: int) -> Predict:
+    # The bound is on each group's distance from the overall rate, so it is half the gap.
+    kind = DemographicParity if constraints == "demographic_parity" else EqualizedOdds
+    model = ExponentiatedGradient(boosting(train.X, seed), kind(difference_bound=MAX_GAP / 2))
+    model.fit(train.X, train.y, sensitive_features=train.z)
+    return lambda test: model.predict(test.X, random_state=seed)
+
+
+def thresholds(train: Data, constraints: str, seed: int) -> Predict:
+    tol = MAX_GAP if constraints == "demographic_parity" else None  # which it alone supports
+    model = ThresholdOptimizer(estimator=boosting(train.X, seed), constraints=constraints, tol=tol)
+    model.fit(train.X, train.y, sensitive_features=train.z)
+    return lambda test: model.predict(test.X, sensitive_features=test.z, random_state=seed)
+
+
+def oxonfair(train: Data, constraints: str, seed: int) -> Predict:
+    """Groups are inferred, and the thresholds are fitted on a quarter of the rows, held out."""
+    parts = train_test_split(*train, random_state=seed, stratify=2 * train.y + train.z)
+    fitted, held_out = Data(*parts[::2]), Data(*parts[1::2])
+    model = FairPredictor(
+        boosting(train.X, seed).fit(fitted.X, fitted.y),
+        DataDict(held_out.y, held_out.X, held_out.z),
+        inferred_groups=boosting(train.X, seed).fit(fitted.X, fitted.z),
+    )
+    model.fit(group_metrics.accuracy, getattr(group_metrics, constraints), MAX_GAP)
+    return lambda test: np.asarray(model.predict(DataDict(test.y, test.X)))
