@@ -1,9 +1,10 @@
 """scikit-learn's own checks, with the penalty active."""
 
 import numpy as np
+import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skfairdc import DistanceCovarianceClassifier
+from skfairdc import DistanceCovarianceClassifier, DistanceCovarianceRegressor
 
 
 class SuppliesGroups:
@@ -20,11 +21,17 @@ class Classifier(SuppliesGroups, DistanceCovarianceClassifier):
     pass
 
 
+class Regressor(SuppliesGroups, DistanceCovarianceRegressor):
+    pass
+
+
 BATCHES = "Repeating rows changes the mini-batches, so the two fits take different steps."
 
 
+# The checks' tables have too few rows to measure a gap on, and the estimators say so.
+@pytest.mark.filterwarnings("ignore::skfairdc.FairnessWarning")
 @parametrize_with_checks(
-    [Classifier(fairness_weight=1)],
+    [Classifier(), Regressor()],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": BATCHES,
         "check_sample_weight_equivalence_on_sparse_data": BATCHES,

@@ -107,7 +107,7 @@ class BaseNetwork(BaseEstimator, ABC):
             self._inputs(sample.X)
         else:
             self._begin_afresh(sample)
-        held_out = sample.validation(*validation, penalised=self._is_penalised())
+        held_out = sample.validation(self._is_penalised(), *validation)
         if held_out is not None:
             self._check_validation(sample, held_out)
 

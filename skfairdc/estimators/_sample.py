@@ -43,7 +43,7 @@ class Sample:
             return codes
         return self.attribute.coordinates(self.weights, standardise=True).astype(np.float32)
 
-    def validation(self, X: Any, y: Any, sensitive: Any, penalised: bool) -> "Sample | None":
+    def validation(self, penalised: bool, X: Any, y: Any, sensitive: Any) -> "Sample | None":
         """The validation rows that go with these, if there are any."""
         if X is None and y is None and sensitive is None:
             return None
@@ -76,4 +76,6 @@ def read_sample(
         )
     if keep is not None:
         X, y = X[keep], y[keep]
+    if len(y) == 1:
+        raise ValueError(f"{name} has only one sample. Give at least two rows.")
     return Sample(X, y, weights, attribute, sensitive_columns)

@@ -12,7 +12,9 @@ from skfairdc.training import Rows, evaluate, threads_for
 def score_network(module: nn.Module, rows: Rows, n_outputs: int) -> ScoreSet:
     with threads_for(module):
         outputs = evaluate(lambda inputs: as_outputs(module(inputs), n_outputs), rows.inputs)
-    scores = Scores(outputs.T.contiguous().numpy(), np.empty((1, 0, len(rows)), dtype=np.float32))
+    scores = Scores(
+        outputs.T.contiguous().numpy(), np.empty((n_outputs, 0, len(rows)), dtype=np.float32)
+    )
     return ScoreSet(scores, scores, [scores])
 
 

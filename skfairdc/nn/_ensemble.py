@@ -59,7 +59,7 @@ class Ensemble(nn.Module):
             outputs, features = members.eval()(sample)
         self.n_members, n_outputs, _ = outputs.shape
         self.head = StackedLinear(self.n_members, features.shape[1], n_strata * n_groups, generator)
-        width = n_groups * (len(_KNOTS) if n_outputs == 1 else 2)
+        width = n_groups * (len(_KNOTS) if n_outputs == 1 else 3)
         self.register_buffer("multipliers", torch.zeros(n_outputs, width, dtype=torch.float64))
 
     def views(self, inputs: Tensor) -> Views:
@@ -76,14 +76,16 @@ class Ensemble(nn.Module):
 
 
 def directions(outputs: Tensor, groups: Tensor) -> Tensor:
-    """What the multipliers multiply, of shape (strata, width, n).
+    """What the multipliers multiply, of shape (outputs, width, n).
 
-    For classes these are the groups' probabilities and their logarithms, since the best rule is
-    linear in probabilities and so bends in logits. Distributions of a quantity must be matched at
-    every level, so there each probability is shared between the two knots around the output.
+    For classes these are the groups' probabilities, their logarithms, and their products with the
+    class's probability: the best rule is linear in probabilities, and so bends in logits.
+    Distributions of a quantity must be matched at every level, so there each group's probability
+    is shared between the two knots around the output.
     """
     if len(outputs) > 1:
-        return torch.cat([groups, (groups / _UNLIKELY).log1p()], dim=1)
+        parts = groups, (groups / _UNLIKELY).log1p(), groups * outputs.softmax(0)[:, None]
+        return torch.cat(torch.broadcast_tensors(*parts), dim=1)
     knots = outputs.new_tensor(_KNOTS)[:, None]
     past = ((outputs - knots[:-1]) / knots.diff(dim=0)).clamp(0, 1)
     shares = -past.diff(dim=0, prepend=torch.ones_like(outputs), append=torch.zeros_like(outputs))

@@ -46,4 +46,5 @@ class Cells:
 
     def describe(self, stratum: int, group: int) -> str:
         label = "" if self.stratum_names is None else f" with label {self.stratum_names[stratum]!r}"
-        return f"{self.names[group]!r}{label} ({self.sizes[stratum, group]:.0f} rows)"
+        rows = round(self.sizes[stratum, group])
+        return f"{self.names[group]!r}{label} ({rows} row{'s' * (rows != 1)})"

@@ -41,8 +41,14 @@ class Decisions(ABC):
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         """A code for each row's decision."""
 
+    def smoothing(self, outputs: np.ndarray) -> float:
+        """The width over which a row passes from one decision to the next, if it is a choice."""
+        return 0.0
+
     @abstractmethod
-    def margin(self, outputs: np.ndarray, before: np.ndarray, directions: np.ndarray) -> Margin:
+    def margin(
+        self, outputs: np.ndarray, before: np.ndarray, directions: np.ndarray, smoothing: float
+    ) -> Margin:
         """The smoothed decisions of ``outputs``, which were ``before`` until corrected."""
 
     @abstractmethod
@@ -60,8 +66,6 @@ class Decisions(ABC):
 
 class ClassDecisions(Decisions):
     """The likeliest class. Its rates are taken within ``labels``, or over all rows if None."""
-
-    _WIDTH = 0.1  # of the smoothing, in logits
 
     def __init__(
         self,
@@ -82,29 +86,36 @@ class ClassDecisions(Decisions):
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return (outputs[1] > outputs[0]).view(np.int8) if len(outputs) == 2 else outputs.argmax(0)
 
-    def margin(self, outputs: np.ndarray, before: np.ndarray, directions: np.ndarray) -> Margin:
+    def smoothing(self, outputs: np.ndarray) -> float:
+        # In logits. Few rows are smoothed more, lest the solver pick them out one by one, and a
+        # confident model is smoothed until some of its rows are within reach.
+        sample = np.sort(outputs[:, :: max(1, outputs.shape[1] // 2000)], axis=0)
+        nearest = np.quantile(sample[-1] - sample[-2], 0.05)
+        return max(min(3.4 * outputs.shape[1] ** (-1 / 3), 0.4), float(nearest) / _REACH)
+
+    def margin(
+        self, outputs: np.ndarray, before: np.ndarray, directions: np.ndarray, smoothing: float
+    ) -> Margin:
         if self._beliefs is None:
             self._beliefs = softmax(before, axis=0) * self.costs
         beliefs, decisions = self._beliefs, self.decide(outputs)
         n_classes, n_rows = outputs.shape
-        close = outputs > outputs.max(0) - _REACH * self._WIDTH
+        close = outputs > outputs.max(0) - _REACH * smoothing
         rows = np.flatnonzero(close.sum(0, dtype=np.int16) > 1)
         near, chosen, each = outputs[:, rows], decisions[rows], np.arange(len(rows))
         best = near[chosen, each]
         near[chosen, each] = -np.inf
         others = self.decide(near)
-        crossed, density = _smooth_step((best - near[others, each]) / self._WIDTH)
+        crossed, density = _smooth_step((best - near[others, each]) / smoothing)
 
         # A multiplier lowers its class's logit along its direction.
-        along = np.broadcast_to(directions[..., rows], (n_classes, directions.shape[1], len(rows)))
-        closing = np.zeros((len(rows), n_classes, directions.shape[1]))
-        closing[each, chosen], closing[each, others] = (
-            along[chosen, :, each],
-            -along[others, :, each],
-        )
-        closing = closing.reshape(len(rows), n_classes * directions.shape[1])
-        slopes = closing * (density / self._WIDTH)[:, None]
-        # The cost is the accuracy that the network itself expects to lose, which has no label noise.
+        along = directions[..., rows]
+        by_class = np.zeros((len(rows), n_classes, directions.shape[1]))
+        by_class[each, chosen] = along[chosen, :, each]
+        by_class[each, others] = -along[others, :, each]
+        closing = by_class.reshape(len(rows), n_classes * directions.shape[1])
+        slopes = closing * (density / smoothing)[:, None]
+        # The cost is the accuracy that the network expects to lose, which has no label noise.
         kept, forgone = beliefs[chosen, rows], beliefs[others, rows]
         expected = beliefs.take(decisions.astype(int) * n_rows + np.arange(n_rows)).sum()
         cost = (kept - forgone) @ crossed - expected
@@ -144,7 +155,9 @@ class QuantityDecisions(Decisions):
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return self._edges(outputs)[1:-1].searchsorted(outputs[0])
 
-    def margin(self, outputs: np.ndarray, before: np.ndarray, directions: np.ndarray) -> Margin:
+    def margin(
+        self, outputs: np.ndarray, before: np.ndarray, directions: np.ndarray, smoothing: float
+    ) -> Margin:
         edges, decisions = self._edges(outputs).astype(float), self.decide(outputs)
         # A row is shared linearly between its bin and the nearer neighbour.
         widths = np.maximum(np.diff(edges), 1e-4)[decisions]
@@ -154,8 +167,8 @@ class QuantityDecisions(Decisions):
         rows = np.flatnonzero((others >= 0) & (others < self._BINS))
         along, change = directions[0].T, before[0] - outputs[0]
         # The edges move with the rows beside them; only a row's motion against those counts.
-        drift = np.stack([np.bincount(decisions, each, self._BINS) for each in along.T], axis=1)
-        drift /= np.bincount(decisions, minlength=self._BINS).clip(1)[:, None]
+        sums = np.stack([np.bincount(decisions, each, self._BINS) for each in along.T], axis=1)
+        drift = sums / np.bincount(decisions, minlength=self._BINS).clip(1)[:, None]
         slopes = (along - drift[decisions])[rows] * (-sides / widths)[rows, None]
         weighted = along.T * self.costs
         # The cost is the squared change, which is what it adds to the squared error.

@@ -1,5 +1,7 @@
 """What a model would do on new rows, told from rows that it was not trained on."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ _DRAWS = 500
 
 
 class Scores(NamedTuple):
-    """A network's outputs (outputs, n), and the directions (strata, width, n) that correct them."""
+    """Outputs (outputs, n), and the directions (outputs, width, n) that correct them."""
 
     outputs: np.ndarray
     directions: np.ndarray
@@ -105,10 +107,14 @@ class HeldOut:
         """The multipliers of the directions as they were given, of shape (outputs, width)."""
         return multipliers.reshape(len(self.blind.outputs), -1) / self._scales
 
-    def local(self, multipliers: np.ndarray) -> Local:
+    def problem(self, multipliers: np.ndarray) -> Callable[[np.ndarray], Local]:
+        """What the solver works on, smoothed to suit the decisions at these multipliers."""
+        return partial(self._local, self.decisions.smoothing(self.blind.corrected(multipliers)))
+
+    def _local(self, smoothing: float, multipliers: np.ndarray) -> Local:
         """The smoothed cost and rates of the blind scores, with their derivatives."""
         blind, cells, n_decisions = self.blind, self.cells, self.decisions.readout.shape[1]
-        margin = self.decisions.margin(blind.corrected(multipliers), *blind)
+        margin = self.decisions.margin(blind.corrected(multipliers), *blind, smoothing)
         table = cells.table(margin.decisions, n_decisions)
         # A column for each row near a boundary, which moves its share from one slot to the other.
         slots = np.column_stack([margin.others, margin.decisions[margin.rows]])
@@ -120,8 +126,15 @@ class HeldOut:
         )
         table += (moves @ margin.crossed).reshape(table.shape)
         slopes = self._rates((moves @ margin.slopes).T.reshape(-1, *table.shape))
-        costs = margin.cost, margin.cost_slope, margin.cost_curvature
-        return Local(*costs, self._rates(table), np.moveaxis(slopes, 0, -1))
+        # With few rows, free multipliers would fit their noise, and the estimate would flatter.
+        ridge = min(5000 / len(cells.codes) ** 2, 0.01)
+        return Local(
+            margin.cost + ridge * multipliers @ multipliers / 2,
+            margin.cost_slope + ridge * multipliers,
+            margin.cost_curvature + ridge * np.eye(len(multipliers)),
+            self._rates(table),
+            np.moveaxis(slopes, 0, -1),
+        )
 
     def _table(self, scores: Scores, multipliers: np.ndarray) -> np.ndarray:
         decisions = self.decisions.decide(scores.corrected(multipliers))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-_RIDGE = 1e-5
 _MOST_STEPS = 20
 _LONGEST_STEP = 2.0
 _NEGLIGIBLE = 1e-5  # of cost: a thousandth of a point of accuracy
@@ -46,14 +45,14 @@ def solve(
     """Better multipliers than these, and the problem around them as it is around these."""
     damping = 1e-3
     for _ in range(_MOST_STEPS):
-        model = _Model(here, band, multipliers, damping)
+        model = _Model(here, band, damping)
         step = model.minimum()
-        current = model.value(0 * step)
+        current = here.cost + band.penalty(here.rates)
         if current - model.value(step) < _NEGLIGIBLE:
             break
         step *= min(1, _LONGEST_STEP / np.abs(step).max())
         there = problem(multipliers + step)
-        reached = _Model(there, band, multipliers + step, damping).value(0 * step)
+        reached = there.cost + band.penalty(there.rates)
         kept_promise = (current - reached) / (current - model.value(step))
         damping *= 4 if kept_promise < 0.25 else 1 / 3 if kept_promise > 0.75 else 1
         if reached < current:
@@ -66,28 +65,27 @@ class _Model(NamedTuple):
 
     local: Local
     band: Band
-    start: np.ndarray
     damping: float
 
     def value(self, step: np.ndarray) -> float:
-        local, end = self.local, self.start + step
-        bend = step @ local.curvature @ step + self.damping * step @ step + _RIDGE * end @ end
+        local = self.local
+        bend = step @ local.curvature @ step + self.damping * step @ step
         penalty = self.band.penalty(local.rates + local.rate_slopes @ step)
         return local.cost + local.slope @ step + bend / 2 + penalty
 
     def minimum(self) -> np.ndarray:
         """Newton's method, as the model is convex and quadratic while the same pairs exceed."""
         local, slopes = self.local, self.local.rate_slopes
-        flat = slopes.reshape(-1, len(self.start))
-        curvature = local.curvature + (self.damping + _RIDGE) * np.eye(len(self.start))
-        step = np.zeros_like(self.start)
+        flat = slopes.reshape(-1, len(local.slope))
+        curvature = local.curvature + self.damping * np.eye(len(local.slope))
+        step = np.zeros_like(local.slope)
         value = self.value(step)
         for _ in range(_MOST_STEPS):
             excess = self.band.excess(local.rates + slopes @ step)
             force, links = self.band.stiffness * excess, self.band.stiffness * (excess > 0)
             links = links + links.mT
             pulled = links.sum(2)[..., None] * slopes - links @ slopes
-            gradient = local.slope + curvature @ step + _RIDGE * self.start
+            gradient = local.slope + curvature @ step
             gradient += (force.sum(2) - force.sum(1)).ravel() @ flat
             move = -np.linalg.solve(curvature + flat.T @ pulled.reshape(flat.shape), gradient)
             while -gradient @ move > _NEGLIGIBLE / 100:

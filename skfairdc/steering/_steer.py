@@ -32,12 +32,14 @@ def find_multipliers(held_out: HeldOut, max_gap: float) -> np.ndarray:
         return multipliers
 
     chance, precision = _pairs(held_out, estimate.rates)
-    local, width, price, rounds = held_out.local(multipliers), max_gap, _PRICE, []
+    width, price, rounds = max_gap, _PRICE, []
     for _ in range(_MOST_ROUNDS):
+        problem = held_out.problem(multipliers)
+        local = problem(multipliers)
         # The solver sees smoothed rates of single members. The offset makes them the final ones.
         offset = estimate.rates - local.rates
         band = Band(np.maximum(width, chance), np.minimum(price * precision, _STIFFEST), offset)
-        multipliers, local = solve(held_out.local, band, multipliers, local)
+        multipliers, local = solve(problem, band, multipliers, local)
         estimate = held_out.estimate(multipliers)
         rounds.append((max(estimate.gap - aim(estimate, max_gap), 1e-3), multipliers))
 

@@ -9,7 +9,7 @@ from skfairdc.steering._held_out import HeldOut, Report
 
 
 class FairnessWarning(UserWarning):
-    """``max_gap`` was missed or cannot be measured, a group was left out, or the model is constant."""
+    """``max_gap`` was missed or is unmeasurable, a group is left out, or the model is constant."""
 
 
 def warn_of_shortfall(held_out: HeldOut, report: Report, max_gap: float) -> None:
