@@ -20,7 +20,7 @@ from skfairdc.estimators._shift import HINT, check_same_scale
 from skfairdc.inputs import PlainEncoder, Table, TableEncoder, as_table
 from skfairdc.nn import as_outputs
 from skfairdc.steering import Decisions, Report, find_multipliers, find_weight, warn_of_shortfall
-from skfairdc.training import evaluate, threads_for
+from skfairdc.training import evaluate, serial_numpy, threads_for
 
 # Under "auto" the penalty only leans: any more, and a loose max_gap could not be reached.
 _LEANING = 0.5
@@ -86,7 +86,8 @@ class BaseNetwork(BaseEstimator, ABC):
             look like the rows to come. Their loss is ``valid_loss`` in ``history_``.
         """
         validation = X_val, y_val, sensitive_features_val
-        self._finish(self._start(X, y, sample_weight, sensitive_features, *validation))
+        with serial_numpy():
+            self._finish(self._start(X, y, sample_weight, sensitive_features, *validation))
         return self
 
     def _start(

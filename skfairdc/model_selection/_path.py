@@ -11,6 +11,7 @@ from sklearn.base import clone, is_classifier
 
 from skfairdc.estimators._base import BaseNetwork
 from skfairdc.estimators._parameters import check_parameters
+from skfairdc.training import serial_numpy
 
 _MAX_GAPS = np.linspace(0.01, 0.2, 20).round(2).tolist()
 
@@ -82,14 +83,15 @@ def fairness_path(
     # Any weight but 0 has the attribute read, which the table needs even for a weight of 0.
     shared = clone(estimator).set_params(fairness_weight="auto" if name == "max_gap" else 1)
     validation = X_val, y_val, sensitive_features_val
-    fitting = shared._start(X, y, sample_weight, sensitive_features, *validation)
     estimators, rows = [], []
-    for value in values:
-        model = copy.copy(shared).set_params(**{name: value})
-        report = model._finish(fitting) or fitting.cross_validated(value).report()
-        estimators.append(model)
-        gaps = report.estimate.gap, *report.estimate.interval
-        rows.append([value, report.score, *gaps, report.changed_share])
+    with serial_numpy():
+        fitting = shared._start(X, y, sample_weight, sensitive_features, *validation)
+        for value in values:
+            model = copy.copy(shared).set_params(**{name: value})
+            report = model._finish(fitting) or fitting.cross_validated(value).report()
+            estimators.append(model)
+            gaps = report.estimate.gap, *report.estimate.interval
+            rows.append([value, report.score, *gaps, report.changed_share])
     score = "accuracy" if is_classifier(estimator) else "r2"
     columns = [name, score, "gap", "gap_low", "gap_high", "changed_share"]
     return FairnessPath(estimators, pd.DataFrame(rows, columns=columns))

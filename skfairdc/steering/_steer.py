@@ -33,7 +33,7 @@ def find_multipliers(held_out: HeldOut, max_gap: float) -> np.ndarray:
 
     chance, precision = _pairs(held_out, estimate.rates)
     width, price, rounds = max_gap, _PRICE, []
-    for _ in range(_MOST_ROUNDS):
+    for number in range(_MOST_ROUNDS):
         problem = held_out.problem(multipliers)
         local = problem(multipliers)
         # The solver sees smoothed rates of single members. The offset makes them the final ones.
@@ -41,20 +41,22 @@ def find_multipliers(held_out: HeldOut, max_gap: float) -> np.ndarray:
         band = Band(np.maximum(width, chance), np.minimum(price * precision, _STIFFEST), offset)
         multipliers, local = solve(problem, band, multipliers, local)
         estimate = held_out.estimate(multipliers)
-        rounds.append((max(estimate.gap - aim(estimate, max_gap), 1e-3), multipliers))
+        missed_by = max(estimate.gap - aim(estimate, max_gap), 5e-4)
+        rounds.append(((missed_by, -estimate.gap), multipliers))
 
-        # The next offset makes up for what the solver misjudged, so the band must not.
+        # The next offset makes up for what the solver misjudged, so the band must not. But among
+        # many rates some are misjudged anew in each round, which the later bands cover.
         believed = held_out.gap(local.rates + offset)
         surprise = believed - estimate.measured
-        room = aim(estimate, max_gap) - (estimate.gap + surprise)
+        room = aim(estimate, max_gap) - (estimate.gap + surprise * (number < _MOST_ROUNDS / 2))
         # Narrower for sampling error; wider only while the measured gap allows; at last firmer.
         gain = np.clip(width / max(believed, 1e-9), 1, 3)
         wanted = min(width + gain * room, max(max_gap, width + gain * (max_gap - believed)))
         if max(abs(wanted - width), abs(surprise)) < max(_SETTLED, estimate.noise / 20):
             break
         width, price = max(wanted, max_gap / 2), price * (4 if wanted < max_gap / 2 else 1)
-    # The last round is the best, unless decisions that flip in blocks kept it from settling.
-    return min(reversed(rounds), key=lambda each: each[0])[1]
+    # Decisions that flip in blocks keep it from settling, so take the loosest round that holds.
+    return min(rounds, key=lambda each: each[0])[1]
 
 
 def _pairs(held_out: HeldOut, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

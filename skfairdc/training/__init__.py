@@ -4,7 +4,7 @@ from skfairdc.training._net import train
 from skfairdc.training._objective import EnsembleObjective, Objective
 from skfairdc.training._recipe import OPTIMIZERS, SCHEDULES, Recipe
 from skfairdc.training._rows import Rows, evaluate
-from skfairdc.training._runtime import seeded, threads_for
+from skfairdc.training._runtime import seeded, serial_numpy, threads_for
 
 __all__ = [
     "OPTIMIZERS",
@@ -15,6 +15,7 @@ __all__ = [
     "Rows",
     "evaluate",
     "seeded",
+    "serial_numpy",
     "threads_for",
     "train",
 ]

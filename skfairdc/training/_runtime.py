@@ -1,9 +1,11 @@
-"""torch's global settings, changed for a while and put back."""
+"""Global settings, changed for a while and put back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import nn
 
 _SMALL_NETWORK = 1_000_000  # parameters
@@ -14,6 +16,16 @@ def seeded(seed: int) -> Iterator[None]:
     """Seed the global generator, from which a user's layers draw their weights and dropout."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
+        yield
+
+
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
+
+
+@contextmanager
+def serial_numpy() -> Iterator[None]:
+    """numpy's products here are small, and on a busy machine its threads make them far slower."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
         yield
 
 
