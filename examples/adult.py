@@ -8,6 +8,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_limits
 
 from skfairdc import DistanceCovarianceClassifier
 from skfairdc.datasets import load_adult
@@ -31,7 +32,11 @@ pipeline = Pipeline(
 with sklearn.config_context(enable_metadata_routing=True):
     search = GridSearchCV(
         pipeline,
-        {"net__fairness_weight": [0, 3, 10, 30]},
+        [
+            {"net__fairness_weight": [0, 10]},
+            {"net__max_gap": [0.01, 0.05, 0.1]},
+            {"net__max_gap": [0.02], "net__constraints": ["equalized_odds"]},
+        ],
         scoring={
             "accuracy": "accuracy",
             "ΔDP": make_fairness_scorer("delta_dp"),
@@ -49,6 +54,7 @@ table = pd.DataFrame(
     {key: np.abs(search.cv_results_[f"mean_test_{key}"]) for key in search.scoring}, index=names
 )
 
+threadpool_limits(1)  # boosting's threads stall each other when the machine is busy
 for constraints in ("demographic_parity", "equalized_odds"):
     scores = []
     for train, test in folds:

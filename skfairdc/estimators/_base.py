@@ -163,7 +163,7 @@ class BaseNetwork(BaseEstimator, ABC):
             trained, held_out = fitting.ensemble(_LEANING, correction=True)
             multipliers = find_multipliers(held_out, self.max_gap)
             trained = trained._replace(module=copy.deepcopy(trained.module))
-            trained.module.multipliers[:] = torch.from_numpy(held_out.unscaled(multipliers))
+            trained.module.correct(*held_out.correction(multipliers))
             report = held_out.report(multipliers)
         else:
             weight = find_weight(lambda each: fitting.ensemble(each, False)[1], self.max_gap)

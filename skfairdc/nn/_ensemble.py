@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from skfairdc.nn._members import StackedLinear
@@ -21,7 +22,7 @@ class Views(NamedTuple):
 
 
 class Ensemble(nn.Module):
-    """``mean(outputs) − Σ multipliers · directions``, as (n, outputs).
+    """``(mean(outputs) − Σ multipliers · directions) / temperature``, as (n, outputs).
 
     The directions come from a linear head on each member's features, which estimates the
     probability of each group. The multipliers start at 0 and are not trained by gradient.
@@ -41,6 +42,7 @@ class Ensemble(nn.Module):
     """
 
     multipliers: Tensor
+    temperature: Tensor
 
     def __init__(
         self,
@@ -61,6 +63,11 @@ class Ensemble(nn.Module):
         self.head = StackedLinear(self.n_members, features.shape[1], n_strata * n_groups, generator)
         width = n_groups * (len(_KNOTS) if n_outputs == 1 else 3)
         self.register_buffer("multipliers", torch.zeros(n_outputs, width, dtype=torch.float64))
+        self.register_buffer("temperature", torch.ones((), dtype=torch.float64))
+
+    def correct(self, multipliers: ArrayLike, temperature: float) -> None:
+        self.multipliers.copy_(torch.as_tensor(multipliers))
+        self.temperature.fill_(temperature)
 
     def views(self, inputs: Tensor) -> Views:
         outputs, features = self.members(inputs)
@@ -72,7 +79,8 @@ class Ensemble(nn.Module):
         views = self.views(inputs)
         outputs = views.outputs.mean(0)
         along = directions(outputs, views.groups.exp().mean(0))
-        return (outputs - (self.multipliers.to(outputs.dtype)[..., None] * along).sum(1)).T
+        shift = (self.multipliers.to(outputs.dtype)[..., None] * along).sum(1)
+        return (outputs - shift).T / self.temperature
 
 
 def directions(outputs: Tensor, groups: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from scipy.special import expit, softmax
 from sklearn.metrics import r2_score
 
@@ -44,6 +45,10 @@ class Decisions(ABC):
     def smoothing(self, outputs: np.ndarray) -> float:
         """The width over which a row passes from one decision to the next, if it is a choice."""
         return 0.0
+
+    def temperature(self, outputs: np.ndarray) -> float:
+        """What corrected outputs are best divided by, if that changes no decision."""
+        return 1.0
 
     @abstractmethod
     def margin(
@@ -92,6 +97,18 @@ class ClassDecisions(Decisions):
         sample = np.sort(outputs[:, :: max(1, outputs.shape[1] // 2000)], axis=0)
         nearest = np.quantile(sample[-1] - sample[-2], 0.05)
         return max(min(3.4 * outputs.shape[1] ** (-1 / 3), 0.4), float(nearest) / _REACH)
+
+    def temperature(self, outputs: np.ndarray) -> float:
+        # The multipliers heed only the decisions, and leave the logits several times too sharp.
+        rows = np.arange(0, outputs.shape[1], max(1, outputs.shape[1] // 5000))
+        logits, costs = outputs[:, rows] - outputs[:, rows].max(0), self.costs[rows]
+        true = logits[self.targets[rows], np.arange(len(rows))]
+
+        def log_loss(log_temperature: float) -> float:
+            factor = np.exp(-log_temperature)
+            return costs @ (np.log(np.exp(logits * factor).sum(0)) - true * factor)
+
+        return float(np.exp(minimize_scalar(log_loss, bounds=(-2, 5), options={"xatol": 0.01}).x))
 
     def margin(
         self, outputs: np.ndarray, before: np.ndarray, directions: np.ndarray, smoothing: float

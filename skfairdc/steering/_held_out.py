@@ -103,9 +103,11 @@ class HeldOut:
             decisions.is_constant(final),
         )
 
-    def unscaled(self, multipliers: np.ndarray) -> np.ndarray:
-        """The multipliers of the directions as they were given, of shape (outputs, width)."""
-        return multipliers.reshape(len(self.blind.outputs), -1) / self._scales
+    def correction(self, multipliers: np.ndarray) -> tuple[np.ndarray, float]:
+        """Multipliers (outputs, width) of the directions as they were given, and a temperature."""
+        corrected = self.blind.corrected(multipliers)
+        temperature = self.decisions.temperature(corrected) if multipliers.any() else 1.0
+        return multipliers.reshape(len(corrected), -1) / self._scales, temperature
 
     def problem(self, multipliers: np.ndarray) -> Callable[[np.ndarray], Local]:
         """What the solver works on, smoothed to suit the decisions at these multipliers."""

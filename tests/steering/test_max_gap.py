@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import log_loss
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from torch import nn
@@ -39,6 +40,7 @@ def test_the_defaults_hold_on_adult(adult):
     decisions = model.predict(adult.X_test)
     assert delta_dp(adult.y_test, decisions, sensitive_features=adult.z_test) < 0.035
     assert np.mean(decisions == adult.y_test) > 0.845
+    assert log_loss(adult.y_test, model.predict_proba(adult.X_test)) < 0.38
     assert model.gap_ == pytest.approx(0.02, abs=0.002)
     assert model.history_[-1, "penalty"] > 0
     assert model.fairness_weight_ > 0
