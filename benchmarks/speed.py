@@ -105,7 +105,7 @@ def main() -> None:
     for n_rows, n_groups, repeats in [(256, 2, 300), (256, 10, 300), (4096, 2, 2)]:
         work = f"Penalty, forward and backward, {n_rows:,} rows, {n_groups} groups"
         compare(work, "n×n", *penalties(n_rows, n_groups), rounds=9, repeats=repeats)
-    for hidden in [DistanceCovarianceClassifier.hidden_layer_sizes, (200, 200, 20)]:
+    for hidden in [(32,), (200, 200, 20)]:
         ours, stock, bare = fits(hidden)
         work = f"Fit on Adult, hidden layers {'-'.join(map(str, hidden))}"
         compare(work, "stock skorch, n×n", ours, stock, rounds=3)

@@ -2,8 +2,19 @@
 
 from importlib.metadata import version
 
-from skfairdc.estimators import DistanceCovarianceClassifier, DistanceCovarianceRegressor
+from skfairdc.estimators import (
+    DistanceCovarianceClassifier,
+    DistanceCovarianceRegressor,
+    FairNetClassifier,
+    FairScratchTicketClassifier,
+)
 from skfairdc.steering import FairnessWarning
 
-__all__ = ["DistanceCovarianceClassifier", "DistanceCovarianceRegressor", "FairnessWarning"]
+__all__ = [
+    "DistanceCovarianceClassifier",
+    "DistanceCovarianceRegressor",
+    "FairNetClassifier",
+    "FairScratchTicketClassifier",
+    "FairnessWarning",
+]
 __version__ = version("skfairdc")

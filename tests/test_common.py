@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skfairdc import DistanceCovarianceClassifier, DistanceCovarianceRegressor
+from skfairdc import (
+    DistanceCovarianceClassifier,
+    DistanceCovarianceRegressor,
+    FairNetClassifier,
+    FairScratchTicketClassifier,
+)
 
 
 class SuppliesGroups:
@@ -25,13 +30,26 @@ class Regressor(SuppliesGroups, DistanceCovarianceRegressor):
     pass
 
 
+class Net(SuppliesGroups, FairNetClassifier):
+    pass
+
+
+class Ticket(SuppliesGroups, FairScratchTicketClassifier):
+    pass
+
+
 BATCHES = "Repeating rows changes the mini-batches, so the two fits take different steps."
 
 
 # The checks' tables have too few rows to measure a gap on, and the estimators say so.
 @pytest.mark.filterwarnings("ignore::skfairdc.FairnessWarning")
 @parametrize_with_checks(
-    [Classifier(), Regressor()],
+    [
+        Classifier(),
+        Regressor(),
+        Net(fairness_weight=1, max_epochs=20),
+        Ticket(fairness_weight=1, max_epochs=20),
+    ],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": BATCHES,
         "check_sample_weight_equivalence_on_sparse_data": BATCHES,

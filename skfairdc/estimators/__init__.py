@@ -4,5 +4,12 @@ from skfairdc.estimators._distance_covariance import (
     DistanceCovarianceClassifier,
     DistanceCovarianceRegressor,
 )
+from skfairdc.estimators._net import FairNetClassifier
+from skfairdc.estimators._ticket import FairScratchTicketClassifier
 
-__all__ = ["DistanceCovarianceClassifier", "DistanceCovarianceRegressor"]
+__all__ = [
+    "DistanceCovarianceClassifier",
+    "DistanceCovarianceRegressor",
+    "FairNetClassifier",
+    "FairScratchTicketClassifier",
+]

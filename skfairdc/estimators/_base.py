@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -13,34 +14,32 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 
-from skfairdc.estimators._fitting import Fitting, Trained
+from skfairdc.estimators._fitting import Fitting, Signature, Trained
 from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._sample import Sample, read_sample
 from skfairdc.estimators._shift import HINT, check_same_scale
 from skfairdc.inputs import PlainEncoder, Table, TableEncoder, as_table
-from skfairdc.nn import as_outputs
+from skfairdc.nn import DistanceCovariance, Penalty, as_outputs
 from skfairdc.steering import Decisions, Report, find_multipliers, find_weight, warn_of_shortfall
 from skfairdc.training import evaluate, serial_numpy, threads_for
-
-# Under "auto" the penalty only leans: any more, and a loose max_gap could not be reached.
-_LEANING = 0.5
 
 
 # A dataclass writes the constructor that only stores, and lets subclasses add parameters.
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseNetwork(BaseEstimator, ABC):
-    """Subclasses say what the target is and which penalty applies."""
+    """Subclasses say what the target is, and may change the penalty and what is trained."""
 
     fairness_weight: Any = "auto"
     max_gap: float = 0.02
     agg: str = "max"
     correction: bool = True
+    penalize: str = "predictions"
     feature_layer: str | None = None
     dual_step: float = 0.0
     sensitive_type: Any = "auto"
     categorical_features: Any = "from_dtype"
     encoding: str | None = "auto"
-    hidden_layer_sizes: Any = (32,)
+    hidden_layer_sizes: Any = "auto"
     module: Any = None
     max_epochs: Any = "auto"
     batch_size: Any = "auto"
@@ -104,7 +103,7 @@ class BaseNetwork(BaseEstimator, ABC):
         sample = read_sample(X, y, sample_weight, sensitive_features, self.sensitive_type)
         previous = None
         if self.warm_start and self.__sklearn_is_fitted__():
-            previous = Trained(self.module_, self.history_, self.fairness_weight_)
+            previous = Trained(self.module_, self.history_, self.fairness_weight_, {})
             self._inputs(sample.X)
         else:
             self._begin_afresh(sample)
@@ -113,14 +112,15 @@ class BaseNetwork(BaseEstimator, ABC):
             self._check_validation(sample, held_out)
 
         fitting = Fitting(self, sample, held_out, self._seed, previous)
-        signature = fitting.signature() if self.fairness_weight == "auto" else None
-        if previous is not None and signature != self._signature:
+        signature = fitting.signature()
+        if previous is not None and not self._signature.admits(signature):
             raise ValueError(
-                'warm_start cannot switch to or from fairness_weight="auto". Under "auto" it needs '
-                "the same constraints, correction and groups, and the same rows unless both fits "
-                "have validation rows. Set warm_start=False to begin afresh."
+                'A fit cannot carry on to or from fairness_weight="auto". Under "auto" it needs '
+                "the same constraints, correction and number of groups, and validation rows in "
+                "both fits or in neither. Without them, warm_start needs the same rows. Set "
+                "warm_start=False to begin afresh."
             )
-        self._signature: int | None = signature
+        self._signature: Signature = signature
         return fitting
 
     def _begin_afresh(self, sample: Sample) -> None:
@@ -149,24 +149,30 @@ class BaseNetwork(BaseEstimator, ABC):
         else:
             trained, held_out = fitting.network(self.fairness_weight)
             report = None if held_out is None else held_out.report()
-        self.module_: nn.Module = trained.module
-        self.history_: Any = trained.history
-        self.fairness_weight_: float = trained.fairness_weight
+        self._adopt(trained)
         self._forget("gap_", "gap_interval_", "changed_share_", "validation_score_")
         if report is not None:
             self.gap_, self.gap_interval_ = report.estimate.gap, report.estimate.interval
             self.changed_share_, self.validation_score_ = report.changed_share, report.score
         return report
 
+    def _adopt(self, trained: Trained) -> None:
+        self.module_: nn.Module = trained.module
+        self.history_: Any = trained.history
+        self.fairness_weight_: float = trained.fairness_weight
+
     def _steer(self, fitting: Fitting) -> tuple[Trained, Report]:
+        gentle = self._penalty().gentle_weight
         if self.correction:
-            trained, held_out = fitting.ensemble(_LEANING, correction=True)
+            trained, held_out = fitting.ensemble(gentle, correction=True)
             multipliers = find_multipliers(held_out, self.max_gap)
             trained = trained._replace(module=copy.deepcopy(trained.module))
             trained.module.correct(*held_out.correction(multipliers))
             report = held_out.report(multipliers)
         else:
-            weight = find_weight(lambda each: fitting.ensemble(each, False)[1], self.max_gap)
+            weight = find_weight(
+                lambda each: fitting.ensemble(each, False)[1], gentle, self.max_gap
+            )
             trained, held_out = fitting.ensemble(weight, correction=False)
             report = held_out.report()
         warn_of_shortfall(held_out, report, self.max_gap)
@@ -179,6 +185,26 @@ class BaseNetwork(BaseEstimator, ABC):
 
     def _is_penalised(self) -> bool:
         return self.fairness_weight != 0 or self.dual_step != 0
+
+    def _parity_penalty(self) -> Penalty:
+        """A new penalty on dependence among all the rows that it is shown."""
+        return DistanceCovariance(self.penalize)
+
+    def _penalty(self) -> Penalty:
+        return self._parity_penalty()
+
+    def _usual_widths(self) -> tuple[int, ...]:
+        return (32,)
+
+    def _stages(
+        self, module: nn.Module, sample: Tensor, generator: torch.Generator, resumed: bool
+    ) -> Iterator[bool]:
+        """Make ``module`` ready for each training in turn, and say if that searches a mask."""
+        yield False
+
+    def _settle(self, module: nn.Module) -> dict[str, Any]:
+        """Leave the trained ``module`` plain, and return what else ``_adopt`` needs."""
+        return {}
 
     def _conditioning_labels(self) -> list[int] | None:
         """The codes of the labels within which groups are compared; None for parity."""
@@ -200,10 +226,6 @@ class BaseNetwork(BaseEstimator, ABC):
     def _n_outputs(self) -> int:
         """The width of the network's output."""
 
-    @abstractmethod
-    def _penalty(self) -> nn.Module:
-        """A new penalty."""
-
     def _inputs(self, X: Any) -> Table:
         """``X`` without the attribute's columns, checked against what ``fit`` saw."""
         X = as_table(X)
@@ -211,14 +233,19 @@ class BaseNetwork(BaseEstimator, ABC):
             X = X.drop(columns=self.sensitive_columns_, errors="ignore")
         return validate_data(self, X, reset=False, skip_check_array=True)
 
+    def _predictor(self) -> nn.Module:
+        """``module_``, or a faster module with the same outputs."""
+        return self.module_
+
     def _forward(self, X: Any) -> Tensor:
         check_is_fitted(self)
         inputs = self.encoder_.rows(self._inputs(X))
         # In float64 a row gets the same answer whichever rows come with it.
         dtype = torch.float64 if self.module is None else torch.float32
-        with threads_for(self.module_):
+        module = self._predictor()
+        with threads_for(module):
             return evaluate(
-                lambda chunk: as_outputs(self.module_(chunk.to(dtype)), self._n_outputs()), inputs
+                lambda chunk: as_outputs(module(chunk.to(dtype)), self._n_outputs()), inputs
             ).double()
 
     def __sklearn_is_fitted__(self) -> bool:

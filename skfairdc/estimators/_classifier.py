@@ -1,6 +1,5 @@
 """What all network classifiers share: labels, criteria and decisions."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,18 +7,17 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from torch import nn
 
 from skfairdc.estimators._base import BaseNetwork
 from skfairdc.estimators._sample import Sample
 from skfairdc.inputs import positive_index
-from skfairdc.nn import WithinLabels
+from skfairdc.nn import Penalty, WithinLabels
 from skfairdc.steering import ClassDecisions
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaseNetworkClassifier(ClassifierMixin, BaseNetwork):
-    """Subclasses give the penalty for parity; the other criteria are made of it."""
+    """Every criterion is made of the penalty for parity."""
 
     constraints: str = "demographic_parity"
     pos_label: Any = None
@@ -34,17 +32,9 @@ class BaseNetworkClassifier(ClassifierMixin, BaseNetwork):
         codes = self.predict_proba(X).argmax(1)
         return self.classes_[codes]
 
-    @abstractmethod
-    def _parity_penalty(self) -> nn.Module:
-        """A new penalty on dependence among all the rows that it is shown."""
-
-    def _penalty(self) -> nn.Module:
-        labels = self._conditioning_labels()
-        return (
-            self._parity_penalty()
-            if labels is None
-            else WithinLabels(self._parity_penalty(), labels)
-        )
+    def _penalty(self) -> Penalty:
+        penalty, labels = self._parity_penalty(), self._conditioning_labels()
+        return penalty if labels is None else WithinLabels(penalty, labels)
 
     def _conditioning_labels(self) -> list[int] | None:
         if self.constraints == "equal_opportunity":

@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-from torch import nn
-
 from skfairdc.estimators._classifier import BaseNetworkClassifier
 from skfairdc.estimators._regressor import BaseNetworkRegressor
-from skfairdc.nn import DistanceCovariance
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -45,8 +42,8 @@ class DistanceCovarianceClassifier(BaseNetworkClassifier):
         Numeric columns that hold codes. Text and categorical columns always count.
     encoding : "auto" or None, default="auto"
         None hands a numeric ``X`` to the network as it is.
-    hidden_layer_sizes : int or sequence of int, default=(32,)
-        Of the built-in network.
+    hidden_layer_sizes : "auto", int or sequence of int, default="auto"
+        Of the built-in network. "auto" is one layer of 32.
     module : torch module or its class, default=None
         In place of the built-in network. It maps a float batch to a logit for each class, or to
         one logit for two. An instance is copied, and training starts from its weights.
@@ -100,11 +97,6 @@ class DistanceCovarianceClassifier(BaseNetworkClassifier):
     0.05
     """
 
-    penalize: str = "predictions"
-
-    def _parity_penalty(self) -> nn.Module:
-        return DistanceCovariance(self.penalize)
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class DistanceCovarianceRegressor(BaseNetworkRegressor):
@@ -121,8 +113,3 @@ class DistanceCovarianceRegressor(BaseNetworkRegressor):
     changed_share_ : float
         The share of rows that the correction moved to another of 32 quantile bins.
     """
-
-    penalize: str = "predictions"
-
-    def _penalty(self) -> nn.Module:
-        return DistanceCovariance(self.penalize)

@@ -16,7 +16,7 @@ from skfairdc.estimators._sample import Sample
 from skfairdc.estimators._scoring import score_members, score_network
 from skfairdc.nn import Ensemble
 from skfairdc.steering import FEWEST_ROWS, Cells, HeldOut, ScoreSet
-from skfairdc.training import EnsembleObjective, Objective, Rows, seeded, train
+from skfairdc.training import EnsembleObjective, History, Objective, Rows, seeded, train
 
 _FOLDS = 4
 _MOST_GROUPS = 500
@@ -26,6 +26,17 @@ class Trained(NamedTuple):
     module: Any
     history: Any
     fairness_weight: float
+    extras: dict[str, Any]
+
+
+class Signature(NamedTuple):
+    """What a warm start must share with the fit before it."""
+
+    design: tuple[int, ...]  # of the ensemble, if there is one
+    rows: int | None  # a checksum, where other rows would leak across the folds
+
+    def admits(self, later: "Signature") -> bool:
+        return self.design == later.design and self.rows in (None, later.rows)
 
 
 class Fitting:
@@ -82,7 +93,7 @@ class Fitting:
                     n_strata=criterion[1].shape[0],
                     n_groups=int(rows.groups.max()) + 1 if correction else 0,
                     # The head must not teach the features what the penalty takes out of them.
-                    detach=getattr(estimator._penalty(), "needs_features", False),
+                    detach=estimator._penalty().needs_features,
                     generator=generator,
                 )
             else:
@@ -97,14 +108,14 @@ class Fitting:
         blind = self.ensemble(weight, correction=False)[1].blind
         return HeldOut(ScoreSet(blind, blind, [blind]), *self._criterion())
 
-    def signature(self) -> int:
-        """What a warm start of an ensemble must share with its first fit, lest folds leak."""
+    def signature(self) -> Signature:
         estimator = self.estimator
-        design = estimator.correction, estimator._conditioning_labels() is None
-        groups = self._inferred_groups()
-        if self.validation is not None:
-            return zlib.crc32(repr((*design, int(groups.max()))).encode())
-        return zlib.crc32(repr(design).encode() + groups.tobytes() + self.rows.targets.tobytes())
+        if estimator.fairness_weight != "auto":
+            return Signature((), None)
+        groups, folded = self._inferred_groups(), self.validation is None
+        parity = estimator._conditioning_labels() is None
+        rows = zlib.crc32(groups.tobytes() + self.rows.targets.tobytes()) if folded else None
+        return Signature((bool(estimator.correction), parity, folded, int(groups.max())), rows)
 
     def _encode(self, sample: Sample) -> Rows:
         targets, costs = self.estimator._targets(sample)
@@ -124,17 +135,18 @@ class Fitting:
         rows: Rows,
         validation: Rows | None,
     ) -> Trained:
-        estimator = self.estimator
-        recipe = make_recipe(estimator, len(self.rows), self.seed)
-        active = weight or recipe.dual_step or kind is EnsembleObjective
-        penalty = estimator._penalty() if active else None
-        objective = kind(penalty, weight, estimator._n_outputs(), estimator.feature_layer)
-        history = train(module, objective, rows, validation, recipe)
-        if self.previous is not None:
-            history[:0] = copy.deepcopy(self.previous.history)
-            for number, epoch in enumerate(history, 1):
-                epoch["epoch"] = number
-        return Trained(module, history, objective.fairness_weight.item())
+        estimator, generator = self.estimator, self._generator(stream=1)
+        history = History() if self.previous is None else copy.deepcopy(self.previous.history)
+        sample = torch.from_numpy(rows.inputs[:2])
+        for searching in estimator._stages(module, sample, generator, self.previous is not None):
+            recipe = make_recipe(estimator, len(rows), self.seed, searching)
+            penalty = estimator._penalty() if weight or recipe.dual_step else None
+            objective = kind(penalty, weight, estimator._n_outputs(), estimator.feature_layer)
+            objective.prepare(module, rows, generator)
+            history += train(module, objective, rows, validation, recipe)
+        for number, epoch in enumerate(history, 1):
+            epoch["epoch"] = number
+        return Trained(module, history, objective.fairness_weight.item(), estimator._settle(module))
 
     def _criterion(self) -> tuple[Any, Cells]:
         """What is decided on the rows that are measured, and in which cells."""
@@ -171,8 +183,8 @@ class Fitting:
             folds[order] = np.arange(n_rows) % _FOLDS
         return folds
 
-    def _generator(self) -> torch.Generator:
-        return torch.Generator().manual_seed(self.seed)
+    def _generator(self, stream: int = 0) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed + stream * 2**31)
 
     def _seeded(self) -> Any:
         # The built-in network has no use for the global generator, which threads would share.

@@ -25,8 +25,9 @@ def make_members(estimator: Any, rows: Rows, count: int, generator: torch.Genera
 
 
 def _sizes(estimator: Any, rows: Rows) -> list[int]:
-    hidden = np.atleast_1d(estimator.hidden_layer_sizes).astype(int).tolist()
-    return [rows.inputs.shape[1], *hidden, estimator._n_outputs()]
+    sizes = estimator.hidden_layer_sizes
+    hidden = np.atleast_1d(estimator._usual_widths() if isinstance(sizes, str) else sizes)
+    return [rows.inputs.shape[1], *map(int, hidden), estimator._n_outputs()]
 
 
 def _own_copy(module: Any, sample: Tensor, n_outputs: int) -> nn.Module:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skfairdc.nn import INITS, PATTERNS, PENALTIES
 from skfairdc.training import OPTIMIZERS, SCHEDULES
 
 
@@ -53,11 +54,18 @@ _RULES = {
     "agg": _one_of(["max", "mean"]),
     "correction": _FLAG,
     "class_weight": _one_of([None, "balanced"]) | _instance("a dict of label to weight", dict),
+    "penalty": _one_of(PENALTIES) | Rule("a function of a batch", callable),
+    "remaining_ratio": Rule(
+        "a fraction in (0, 1], such as 0.1", lambda value: _RATE.holds(value) and value <= 1
+    ),
+    "init": _one_of(["auto", *INITS, None]),
+    "sparsity_pattern": _one_of(PATTERNS),
+    "variant": _one_of(["scratch", "fine_tuned", "redrawn", "random", "trained"]),
     "penalize": _one_of(["predictions", "features"]),
     "feature_layer": _NONE | _instance("the name of a submodule", str),
     "dual_step": _AMOUNT,
     "encoding": _AUTO | _NONE,
-    "hidden_layer_sizes": _COUNT | _COUNTS,
+    "hidden_layer_sizes": _AUTO | _COUNT | _COUNTS,
     "module": _NONE | Rule("a torch module or its class", callable),
     "max_epochs": _AUTO | _COUNT,
     "batch_size": _AUTO | _COUNT,

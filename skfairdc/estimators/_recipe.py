@@ -7,19 +7,20 @@ from typing import Any
 from skfairdc.training import OPTIMIZERS, SCHEDULES, Recipe
 
 
-def make_recipe(estimator: Any, n_rows: int, seed: int) -> Recipe:
+def make_recipe(estimator: Any, n_rows: int, seed: int, searching: bool) -> Recipe:
     """Small tables get as many steps as large ones, and more decay to make up for the repeats."""
     built_in = estimator.module is None
     largest = min(max(n_rows // 128, 512), 1024) if built_in else 128
     batch_size = _given(estimator.batch_size, min(max(n_rows // 16, 16), largest))
     steps, fewest_epochs = (250, 3) if built_in else (1000, 10)
     epochs = min(max(round(steps / math.ceil(n_rows / batch_size)), fewest_epochs), 100)
-    learning_rate = 0.1 if estimator.optimizer == "sgd" else 0.02 if built_in else 0.003
+    brisk = built_in and not searching  # a mask that changes too fast never settles
+    learning_rate = 0.1 if estimator.optimizer == "sgd" else 0.02 if brisk else 0.003
 
     optimizer = OPTIMIZERS.get(estimator.optimizer, estimator.optimizer)
     if estimator.weight_decay != "auto":
         optimizer = partial(optimizer, weight_decay=estimator.weight_decay)
-    elif built_in and estimator.optimizer == "adamw":
+    elif brisk and estimator.optimizer == "adamw":
         optimizer = partial(optimizer, weight_decay=min(1000 / n_rows, 2))
     return Recipe(
         max_epochs=_given(estimator.max_epochs, epochs),

@@ -1,23 +1,50 @@
-"""Penalties and networks in plain torch, for anyone's training loop."""
+"""Penalties, masks and networks in plain torch, for anyone's training loop."""
 
 from skfairdc.nn import functional
 from skfairdc.nn._ensemble import Ensemble, directions
 from skfairdc.nn._features import forward_with_features
+from skfairdc.nn._inits import INITS, draw_weights, looks_untrained
+from skfairdc.nn._masks import PATTERNS, add_masks, fix_masks, remove_masks
 from skfairdc.nn._members import Copies, StackedMLP
 from skfairdc.nn._mlp import MLP
 from skfairdc.nn._outputs import as_outputs
-from skfairdc.nn.penalties import Batch, DistanceCovariance, WithinLabels
+from skfairdc.nn._shrink import shrink
+from skfairdc.nn.penalties import (
+    PENALTIES,
+    Adversary,
+    Batch,
+    DistanceCovariance,
+    Penalty,
+    Surrogate,
+    Task,
+    WithinLabels,
+    as_penalty,
+)
 
 __all__ = [
+    "INITS",
     "MLP",
+    "PATTERNS",
+    "PENALTIES",
+    "Adversary",
     "Batch",
     "Copies",
     "DistanceCovariance",
     "Ensemble",
+    "Penalty",
     "StackedMLP",
+    "Surrogate",
+    "Task",
     "WithinLabels",
+    "add_masks",
     "as_outputs",
+    "as_penalty",
     "directions",
+    "draw_weights",
+    "fix_masks",
     "forward_with_features",
     "functional",
+    "looks_untrained",
+    "remove_masks",
+    "shrink",
 ]

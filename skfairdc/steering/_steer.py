@@ -15,7 +15,7 @@ from skfairdc.steering._solver import Band, solve
 _PRICE, _STIFFEST = 0.01, 300
 _MOST_ROUNDS = 8
 _SETTLED = 3e-4
-_WEIGHTS = (0.5, 2.0, 8.0, 32.0, 128.0, 512.0)
+_FACTORS = (1, 4, 16, 64, 256, 1024)  # on a gentle weight
 _REFINEMENTS = 3
 
 
@@ -71,7 +71,7 @@ def _pairs(held_out: HeldOut, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return deviations * np.sqrt(variances), compared / variances
 
 
-def find_weight(held_out_at: Callable[[float], HeldOut], max_gap: float) -> float:
+def find_weight(held_out_at: Callable[[float], HeldOut], gentle: float, max_gap: float) -> float:
     """The least weight that meets ``max_gap``, or else the one that comes closest.
 
     Each weight tried is a fit. A constant model is taken only if there is no other.
@@ -83,8 +83,8 @@ def find_weight(held_out_at: Callable[[float], HeldOut], max_gap: float) -> floa
         return _Attempt(report.constant, missed_by, weight)
 
     tried = []
-    for weight in _WEIGHTS:
-        tried.append(attempt(weight))
+    for factor in _FACTORS:
+        tried.append(attempt(gentle * factor))
         if tried[-1].constant or not tried[-1].missed_by:
             break
     for _ in range(_REFINEMENTS):

@@ -1,5 +1,7 @@
 """Training and evaluating a module. This package alone knows skorch."""
 
+from skorch.history import History
+
 from skfairdc.training._net import train
 from skfairdc.training._objective import EnsembleObjective, Objective
 from skfairdc.training._recipe import OPTIMIZERS, SCHEDULES, Recipe
@@ -10,6 +12,7 @@ __all__ = [
     "OPTIMIZERS",
     "SCHEDULES",
     "EnsembleObjective",
+    "History",
     "Objective",
     "Recipe",
     "Rows",

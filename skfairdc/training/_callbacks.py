@@ -1,4 +1,4 @@
-"""The callbacks that every fit runs with."""
+"""The callbacks that a fit runs with, besides the user's."""
 
 import math
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from skorch import NeuralNet
 from skorch.callbacks import Callback
+from torch.optim import Adam
 from tqdm.auto import tqdm
 
 
@@ -43,6 +44,19 @@ class DualAscent(Callback):
             penalty = float(np.average([batch["penalty"] for batch in batches], weights=sizes))
             net.history.record("penalty", penalty)
             weight += self.step * penalty
+
+
+class Opponent(Callback):
+    """Train a penalty's own parameters to raise it, from the same backward pass."""
+
+    def on_train_begin(self, net: NeuralNet, **_: Any) -> None:
+        parameters = [each for each in net.criterion_.parameters() if each.requires_grad]
+        # With the usual momentum, the two sides chase each other in circles.
+        self.optimizer_ = Adam(parameters, lr=0.001, betas=(0.5, 0.999), maximize=True, fused=True)
+
+    def on_grad_computed(self, net: NeuralNet, **_: Any) -> None:
+        self.optimizer_.step()
+        self.optimizer_.zero_grad()
 
 
 class Divergence(Callback):

@@ -13,7 +13,7 @@ from skorch.callbacks import EarlyStopping, LRScheduler
 from skorch.history import History
 from torch import Tensor, nn
 
-from skfairdc.training._callbacks import Divergence, DualAscent, Progress, Schedule
+from skfairdc.training._callbacks import Divergence, DualAscent, Opponent, Progress, Schedule
 from skfairdc.training._objective import Objective
 from skfairdc.training._recipe import Recipe
 from skfairdc.training._rows import Batches, Rows
@@ -38,7 +38,7 @@ def train(
         iterator_valid__device=recipe.device,
         train_split=None,
         predict_nonlinearity=None,
-        callbacks=_callbacks(recipe, len(rows), validation is not None),
+        callbacks=_callbacks(recipe, objective, len(rows), validation is not None),
         device=recipe.device,
         verbose=recipe.verbose > 1,
     )
@@ -51,7 +51,7 @@ def train(
     )
 
 
-def _callbacks(recipe: Recipe, n_rows: int, validated: bool) -> list[Any]:
+def _callbacks(recipe: Recipe, objective: Objective, n_rows: int, validated: bool) -> list[Any]:
     theirs = copy.deepcopy(list(recipe.callbacks))
     unnamed = [callback[1] if isinstance(callback, tuple) else callback for callback in theirs]
     for callback in unnamed:
@@ -63,6 +63,8 @@ def _callbacks(recipe: Recipe, n_rows: int, validated: bool) -> list[Any]:
     ours = [Divergence(), DualAscent(recipe.dual_step)]
     if not any(isinstance(callback, LRScheduler) for callback in unnamed):
         ours.append(Schedule(recipe.schedule, recipe.steps(n_rows)))
+    if any(each.requires_grad for each in objective.parameters()):
+        ours.append(Opponent())
     if recipe.verbose:
         ours.append(Progress(recipe.steps(n_rows)))
     return ours + theirs
@@ -90,7 +92,7 @@ class Net(NeuralNet):
 
     def get_all_learnable_params(self) -> Iterator[tuple[str, nn.Parameter]]:
         # A penalty's own parameters are not for this optimiser to minimise.
-        return self.module_.named_parameters()
+        return (named for named in self.module_.named_parameters() if named[1].requires_grad)
 
     def on_epoch_begin(self, net: NeuralNet, **arguments: Any) -> None:
         super().on_epoch_begin(net, **arguments)

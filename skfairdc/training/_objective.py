@@ -1,12 +1,20 @@
 """The loss of the task plus λ times the penalty."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, nll_loss
 
-from skfairdc.nn import Batch, Ensemble, as_outputs, forward_with_features
+from skfairdc.nn import (
+    Batch,
+    Ensemble,
+    Penalty,
+    Task,
+    as_outputs,
+    as_penalty,
+    forward_with_features,
+)
 from skfairdc.training._rows import Rows
 
 
@@ -24,15 +32,32 @@ class Objective(nn.Module):
 
     def __init__(
         self,
-        penalty: nn.Module | None,
+        penalty: Penalty | None,
         fairness_weight: float,
         n_outputs: int,
         feature_layer: str | None,
     ) -> None:
         super().__init__()
-        self.penalty, self.n_outputs, self.feature_layer = penalty, n_outputs, feature_layer
-        self.needs_features = getattr(penalty, "needs_features", False)
+        self.n_outputs, self.feature_layer = n_outputs, feature_layer
+        self.penalties: Any = nn.ModuleList([] if penalty is None else [penalty])
+        self.needs_features = penalty is not None and penalty.needs_features
         self.register_buffer("fairness_weight", torch.tensor(fairness_weight, dtype=torch.float64))
+
+    def prepare(self, module: nn.Module, rows: Rows, generator: torch.Generator) -> None:
+        """Tell the penalties what they will be shown."""
+        if not self.penalties:
+            return
+        n_features = self._n_features(module, rows) if self.needs_features else 0
+        attribute = rows.attribute
+        n_groups = int(attribute.max()) + 1 if attribute.ndim == 1 else 0
+        n_coordinates = 0 if n_groups else attribute.shape[1]
+        for penalty in self.penalties:
+            penalty.prepare(Task(self.n_outputs, n_groups, n_coordinates, n_features, generator))
+
+    @torch.no_grad()
+    def _n_features(self, module: Any, rows: Rows) -> int:
+        sample = torch.from_numpy(rows.inputs[:2])
+        return forward_with_features(module.eval(), sample, self.feature_layer)[1].shape[1]
 
     def forward(self, module: nn.Module, rows: Rows) -> Step:
         if self.needs_features:
@@ -41,31 +66,24 @@ class Objective(nn.Module):
             outputs, features = module(rows.inputs), None
         outputs = as_outputs(outputs, self.n_outputs)
         loss = _mean(_losses(outputs, rows.targets), rows.loss_weights)
-        if self.penalty is None:
+        if not self.penalties:
             return Step(loss, loss, None, outputs)
-        penalty = self._penalise(rows, outputs, features, rows.weights)
+        penalty = self.penalties[0](_batch(rows, outputs, features, rows.weights))
         loss = loss + self.fairness_weight * penalty
         return Step(loss, loss, penalty, outputs)
-
-    def _penalise(
-        self, rows: Rows, outputs: Tensor, features: Tensor | None, weights: Tensor | None
-    ) -> Tensor:
-        assert self.penalty is not None
-        return self.penalty(
-            Batch(
-                logits=outputs,
-                attribute=rows.attribute,
-                labels=rows.targets,
-                features=features,
-                weights=weights,
-            )
-        )
 
 
 class EnsembleObjective(Objective):
     """The same for each member, on the rows outside its fold, plus the loss of the group head."""
 
     turn = 0
+
+    def prepare(self, module: Any, rows: Rows, generator: torch.Generator) -> None:
+        self.penalties += [as_penalty(self.penalties[0]) for _ in range(module.n_members - 1)]
+        super().prepare(module, rows, generator)
+
+    def _n_features(self, module: Any, rows: Rows) -> int:
+        return module.head.weight.shape[-1]
 
     def forward(self, module: Ensemble, rows: Rows) -> Step:  # type: ignore[override]
         views, n_members = module.views(rows.inputs), module.n_members
@@ -76,11 +94,10 @@ class EnsembleObjective(Objective):
 
         # Members take turns under the penalty: the same pull on average, for the cost of one.
         self.turn = member = (self.turn + 1) % n_members
-        penalty = self._penalise(
-            rows,
-            views.outputs[member].T,
-            views.features[member].T if self.needs_features else None,
-            seen[member] if rows.weights is None else seen[member] * rows.weights,
+        features = views.features[member].T if self.needs_features else None
+        frequencies = seen[member] if rows.weights is None else seen[member] * rows.weights
+        penalty = self.penalties[member](
+            _batch(rows, views.outputs[member].T, features, frequencies)
         )
         descended = loss = loss + self.fairness_weight * penalty
         if module.n_groups and self.training:
@@ -90,6 +107,16 @@ class EnsembleObjective(Objective):
             )
             descended = loss + _mean(errors, weights)
         return Step(n_members * descended, loss, penalty, views.outputs.detach().mean(0).T)
+
+
+def _batch(rows: Rows, outputs: Tensor, features: Tensor | None, weights: Tensor | None) -> Batch:
+    return Batch(
+        logits=outputs,
+        attribute=rows.attribute,
+        labels=rows.targets,
+        features=features,
+        weights=weights,
+    )
 
 
 def _losses(outputs: Tensor, targets: Tensor) -> Tensor:

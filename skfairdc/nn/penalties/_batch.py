@@ -30,6 +30,12 @@ class Batch:
     features: Tensor | None = None
     weights: Tensor | None = None
 
+    def shares(self) -> Tensor:
+        """Row weights that sum to 1, or are all 0."""
+        if self.weights is None:
+            return self.logits.new_full((len(self.logits),), 1 / len(self.logits))
+        return (self.weights / self.weights.sum().clamp(min=1e-30)).to(self.logits.dtype)
+
     def take(self, rows: Tensor) -> Self:
         """The batch of the rows at these positions."""
         parts = {name: part for name, part in vars(self).items() if part is not None}

@@ -2,13 +2,14 @@
 
 import math
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from skfairdc.nn.functional import distance_covariance
 from skfairdc.nn.penalties._batch import Batch
+from skfairdc.nn.penalties._penalty import Penalty
 
 
-class DistanceCovariance(nn.Module):
+class DistanceCovariance(Penalty):
     """V_n between the attribute and the class probabilities, a regressor's output, or features.
 
     Parameters

@@ -1,33 +1,45 @@
 """Equalized odds and equal opportunity, from any penalty for parity."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from torch import Tensor, nn
 
 from skfairdc.nn.penalties._batch import Batch
+from skfairdc.nn.penalties._penalty import Penalty, Task, as_penalty
 
 
-class WithinLabels(nn.Module):
+class WithinLabels(Penalty):
     """The mean of a penalty over the rows of each label. A label with no rows counts as 0.
 
     Parameters
     ----------
-    penalty : Module
+    penalty : Penalty
+        Each label gets a copy of it.
     labels : sequence of int
         Class codes: all of them for equalized odds, the favourable one for equal opportunity.
     """
 
-    def __init__(self, penalty: nn.Module, labels: Sequence[int]) -> None:
+    def __init__(self, penalty: Callable[[Batch], Tensor], labels: Sequence[int]) -> None:
         super().__init__()
-        self.penalty = penalty
         self.labels = list(labels)
-        self.needs_features = getattr(penalty, "needs_features", False)
+        copies = [as_penalty(penalty) for _ in self.labels]
+        self.penalties = nn.ModuleList(copies)
+        self.needs_features, self.gentle_weight = copies[0].needs_features, copies[0].gentle_weight
+
+    def prepare(self, task: Task) -> None:
+        for penalty in self.penalties:
+            assert isinstance(penalty, Penalty)
+            penalty.prepare(task)
 
     def forward(self, batch: Batch) -> Tensor:
         if batch.labels is None:
             raise ValueError("WithinLabels needs a Batch that has labels.")
         strata = [(batch.labels == label).nonzero()[:, 0] for label in self.labels]
-        values = [self.penalty(batch.take(rows)) for rows in strata if len(rows)]
+        values = [
+            penalty(batch.take(rows))
+            for penalty, rows in zip(self.penalties, strata, strict=True)
+            if len(rows)
+        ]
         if not values:
             return batch.logits[:0].sum()
         return sum(values[1:], values[0]) / len(self.labels)

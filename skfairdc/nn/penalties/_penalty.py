@@ -1,0 +1,62 @@
+"""What a penalty is."""
+
+import copy
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from skfairdc.nn.penalties._batch import Batch
+
+
+class Task(NamedTuple):
+    """The training set as a whole."""
+
+    n_classes: int
+    n_groups: int  # 0 if the attribute is continuous
+    n_coordinates: int = 0  # of a continuous attribute
+    n_features: int = 0  # known if the penalty needs features
+    generator: torch.Generator | None = None
+
+
+class Penalty(nn.Module):
+    """Maps a :class:`Batch` to a scalar that is added to the loss, times a weight.
+
+    Parameters of its own are an opponent's: an estimator trains them to *raise* the scalar.
+
+    Attributes
+    ----------
+    needs_features : bool
+        Whether its batches must have ``features``.
+    gentle_weight : float
+        A weight that narrows a gap only a little, as ``fairness_weight="auto"`` needs. Any more,
+        and a loose ``max_gap`` could not be reached.
+    """
+
+    needs_features = False
+    gentle_weight = 0.5
+
+    def prepare(self, task: Task) -> None:
+        """Called once before training, to make parameters or to refuse the data."""
+
+
+def as_penalty(penalty: Callable[[Batch], Tensor]) -> Penalty:
+    """A copy of a ``Penalty``, or one made of any other module or function of a batch."""
+    if isinstance(penalty, type):
+        raise ValueError(f"penalty must be an instance, not a class: {penalty.__name__}().")
+    penalty = copy.deepcopy(penalty)
+    return penalty if isinstance(penalty, Penalty) else _Given(penalty)
+
+
+class _Given(Penalty):
+    def __init__(self, function: Callable[[Batch], Tensor]) -> None:
+        super().__init__()
+        self.function, self.needs_features = function, getattr(function, "needs_features", False)
+
+    def forward(self, batch: Batch) -> Tensor:
+        value = self.function(batch)
+        if not isinstance(value, Tensor) or value.ndim:
+            found = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
+            raise ValueError(f"penalty must return a scalar tensor; it returned {found}.")
+        return value

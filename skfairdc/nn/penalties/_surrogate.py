@@ -1,0 +1,66 @@
+"""Smooth stand-ins for the difference of two groups' selection rates."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import relu, softplus
+
+from skfairdc.nn.penalties._batch import Batch
+from skfairdc.nn.penalties._penalty import Penalty, Task
+
+_SHAPES = {"logistic": softplus, "hinge": lambda t: relu(1 + t), "linear": lambda t: t}
+_MEMORY = 0.9  # of the running gap, per step
+_CLEAR_GAP = 0.02  # below it the direction fades, or it would flip at every step
+
+
+class Surrogate(Penalty):
+    """The mean of ``u(f)`` in the advantaged group plus that of ``u(−f)`` in the other.
+
+    ``f`` is the logit of class 1. It needs two classes and two groups, coded 0 and 1.
+
+    Parameters
+    ----------
+    shape : {"logistic", "hinge", "linear"}, default="logistic"
+        ``u(t)`` is log(1 + eᵗ), max(0, 1 + t) or t.
+    advantaged : {0, 1}, default=None
+        By default, the group that the model has lately selected more often. A fixed group gives
+        the paper's penalty, under which too large a weight reverses the gap.
+
+    Examples
+    --------
+    >>> logits = torch.tensor([[0.0, 3.0], [0.0, 1.0], [0.0, -1.0], [0.0, -2.0]])
+    >>> Surrogate("linear")(Batch(logits=logits, attribute=torch.tensor([0, 0, 1, 1])))
+    tensor(3.5000)
+    """
+
+    gentle_weight = 0.01
+    gap: Tensor
+
+    def __init__(self, shape: str = "logistic", advantaged: int | None = None) -> None:
+        super().__init__()
+        if shape not in _SHAPES:
+            raise ValueError(f"shape must be one of {list(_SHAPES)}; got {shape!r}.")
+        if advantaged not in (None, 0, 1):
+            raise ValueError(f"advantaged must be None, 0 or 1; got {advantaged!r}.")
+        self.shape, self.advantaged = shape, advantaged
+        self.register_buffer("gap", torch.tensor(0.0 if advantaged is None else 2 * advantaged - 1))
+
+    def prepare(self, task: Task) -> None:
+        if (task.n_classes, task.n_groups) != (2, 2):
+            groups = f"{task.n_groups} groups" if task.n_groups else "a continuous attribute"
+            raise ValueError(
+                f"penalty={self.shape!r} needs two classes and two groups; got {task.n_classes} "
+                f'classes and {groups}. Use "distance_covariance" or "adversarial".'
+            )
+
+    def forward(self, batch: Batch) -> Tensor:
+        logits, group = batch.logits.diff()[:, 0], batch.attribute.to(batch.logits.dtype)
+        members = torch.stack([1 - group, group]) * batch.shares()
+        # Each row of it averages over one group; both are 0 unless both groups are there.
+        sizes = members.sum(1, keepdim=True)
+        means = members / sizes.clamp(min=1e-12) * sizes.all()
+        if self.training and self.advantaged is None:
+            rates = means @ (logits > 0).to(means.dtype)
+            self.gap.lerp_((rates[1] - rates[0]).to(self.gap.dtype), 1 - _MEMORY)
+        towards = 0.5 + (self.gap / (2 * _CLEAR_GAP)).clamp(-0.5, 0.5)
+        signed, u = logits * (2 * group - 1), _SHAPES[self.shape]
+        return means.sum(0) @ torch.lerp(u(-signed), u(signed), towards.to(logits.dtype))

@@ -1,0 +1,110 @@
+"""Each penalty, on a dense network and on a ticket."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+
+from skfairdc import DistanceCovarianceClassifier, FairNetClassifier, FairScratchTicketClassifier
+from skfairdc.metrics import delta_dp, delta_eo, delta_eopp
+from skfairdc.nn import Penalty
+
+WEIGHTS = {
+    "distance_covariance": 20,
+    "logistic": 0.4,
+    "hinge": 0.3,
+    "linear": 0.2,
+    "adversarial": 3,
+}
+both = pytest.mark.parametrize("kind", [FairNetClassifier, FairScratchTicketClassifier])
+
+
+def fit(kind, data, y=None, z=None, **parameters):
+    y, z = data.y if y is None else y, data.z if z is None else z
+    return kind(random_state=0, **parameters).fit(data.X, y, sensitive_features=z)
+
+
+@both
+@pytest.mark.parametrize("penalty", WEIGHTS)
+def test_each_penalty_halves_the_gap_whichever_group_comes_first(people, unseen, kind, penalty):
+    for first in (0, 1):
+        order = np.argsort(people.z != first, kind="stable")
+        model = kind(penalty=penalty, fairness_weight=WEIGHTS[penalty], random_state=0)
+        model.fit(people.X.iloc[order], people.y[order], sensitive_features=people.z[order])
+        gap = delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z)
+        assert gap < delta_dp(unseen.y, unseen.y, sensitive_features=unseen.z) / 2
+        assert model.score(unseen.X, unseen.y) > 0.76
+
+
+@pytest.mark.parametrize("penalty", ["logistic", "adversarial"])
+@pytest.mark.parametrize(
+    ("constraints", "gap"), [("equalized_odds", delta_eo), ("equal_opportunity", delta_eopp)]
+)
+def test_penalties_serve_the_criteria_within_labels(draw, unseen, penalty, constraints, gap):
+    def noisy(data):
+        return data.merit + 2 * np.random.default_rng(9).normal(size=len(data.y)) > 0
+
+    crowd = draw(10_000, seed=2)
+    options = {"penalty": penalty, "constraints": constraints, "y": noisy(crowd)}
+    free, fair = (
+        gap(noisy(unseen), model.predict(unseen.X), sensitive_features=unseen.z)
+        for model in (
+            fit(FairNetClassifier, crowd, fairness_weight=weight, **options)
+            for weight in (0, WEIGHTS[penalty])
+        )
+    )
+    assert fair < free / 2
+
+
+@both
+@pytest.mark.parametrize("penalty", ["hinge", "adversarial"])
+def test_max_gap_holds_under_any_penalty(people, unseen, kind, penalty):
+    model = fit(kind, people, penalty=penalty, max_gap=0.05)
+    assert delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z) < 0.08
+    assert model.score(unseen.X, unseen.y) > 0.77
+
+
+def test_the_default_penalty_is_distance_covariance(few):
+    ours, theirs = (
+        fit(kind, few, fairness_weight=2, penalize="features").predict_proba(few.X)
+        for kind in (FairNetClassifier, DistanceCovarianceClassifier)
+    )
+    assert_array_equal(ours, theirs)
+
+
+def covariance(batch):
+    centred = batch.attribute - batch.shares() @ batch.attribute.float()
+    return (batch.shares() @ (batch.logits.softmax(1)[:, 1] * centred)).square()
+
+
+class Lagrangian(Penalty):
+    def __init__(self):
+        super().__init__()
+        self.multiplier = torch.nn.Parameter(torch.zeros(()))
+
+    def forward(self, batch):
+        return self.multiplier * covariance(batch)
+
+
+@both
+@pytest.mark.parametrize(("penalty", "weight"), [(covariance, 100), (Lagrangian(), 1000)])
+def test_a_users_penalty_works_and_is_left_as_it_is(people, unseen, kind, penalty, weight):
+    model = fit(kind, people, penalty=penalty, fairness_weight=weight)
+    assert delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z) < 0.1
+    assert getattr(penalty, "multiplier", 0) == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y": np.arange(300) % 3}, "got 3 classes and 2 groups"),
+        ({"z": np.arange(300) % 4}, "got 2 classes and 4 groups"),
+        ({"z": np.linspace(0, 1, 300)}, "a continuous attribute"),
+        ({"penalty": "ridge"}, "penalty must be 'distance_covariance'"),
+        ({"penalty": Lagrangian}, "an instance"),
+        ({"penalty": lambda batch: batch.logits}, "must return a scalar"),
+    ],
+)
+def test_a_penalty_refuses_what_it_does_not_support(few, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        fit(FairNetClassifier, few, **{"penalty": "logistic"} | arguments)
