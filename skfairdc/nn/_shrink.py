@@ -7,30 +7,40 @@ import torch
 from torch import Tensor, nn
 
 from skfairdc.nn._ensemble import Ensemble
-from skfairdc.nn._layers import CONVOLUTIONS
-from skfairdc.nn._members import StackedMLP
-from skfairdc.nn._mlp import MLP
+from skfairdc.nn._layers import CONVOLUTIONS, maskable_layers
+from skfairdc.nn._members import StackedLinear, StackedMLP
+from skfairdc.nn._mlp import MLP, Linear
 
-# Gathering and scattering channels pays only where it saves most of a layer's work.
-_WORTH_NARROWING = 0.5
+# Where each measured faster than the dense layer.
+_MOST_FILTERS = 0.5
+_FEWEST_ROWS = 64
 
 
 @torch.no_grad()
 def shrink(module: nn.Module) -> nn.Module:
-    """A copy of ``module`` for prediction, with physically smaller layers where that is faster.
+    """A copy of ``module`` for prediction, with smaller or sparse layers where that is faster.
 
-    The built-in network loses each unit that nothing reads or feeds. In any other module, a
-    convolution skips the filters that are all zero.
+    The built-in network loses each unit that nothing reads or feeds. In any module, a convolution
+    skips its empty filters, and a sparse linear layer multiplies only its kept weights.
     """
     module = copy.deepcopy(module)
     chain: Any = module.members if isinstance(module, Ensemble) else module
     if isinstance(chain, MLP | StackedMLP):
         _narrow_chain(list(chain)[::2], module if isinstance(module, Ensemble) else None)
-    for parent in list(module.modules()):
-        for name, layer in list(parent.named_children()):
-            if type(layer) in CONVOLUTIONS and _is_mostly_empty(layer):
-                setattr(parent, name, _LiveFilters(layer))
+    # Only the forward changes, since a parent may read a layer's weight or its sizes.
+    for layer in maskable_layers(module):
+        kind, kept = type(layer), layer.weight != 0
+        filters = kept.flatten(1).any(1).float().mean()
+        if kind in CONVOLUTIONS and layer.groups == 1 and 0 < filters <= _MOST_FILTERS:
+            layer.forward = _LiveFilters(layer)
+        elif kind in (nn.Linear, Linear, StackedLinear) and _sparse_cost(kept) < 1:
+            layer.forward = _SparseProduct(layer)
     return module
+
+
+def _sparse_cost(kept: Tensor) -> float:
+    """As measured, against the dense product: the kept weights, and turning the inputs over."""
+    return 6 * kept.float().mean().item() + 100 / kept.shape[-2]
 
 
 def _narrow_chain(layers: list[Any], ensemble: Any) -> None:
@@ -49,24 +59,46 @@ def _narrow_chain(layers: list[Any], ensemble: Any) -> None:
             reader.weight.data = reader.weight.take_along_dim(kept[..., None, :], -1)
 
 
-def _is_mostly_empty(layer: Any) -> bool:
-    return (
-        layer.groups == 1 and 0 < layer.weight.flatten(1).any(1).float().mean() <= _WORTH_NARROWING
-    )
+class _LiveFilters:
+    def __init__(self, layer: Any) -> None:
+        self.live = layer.weight.flatten(1).any(1).nonzero()[:, 0]
+        bias = torch.zeros(len(layer.weight)) if layer.bias is None else layer.bias.detach()
+        self.bias = bias.view(-1, *[1] * len(layer.kernel_size))
+        self.narrow = copy.deepcopy(layer)
+        self.narrow.weight.data, self.narrow.bias = layer.weight[self.live], None
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        values = self.narrow(inputs)
+        outputs = self.bias.expand(len(values), -1, *values.shape[2:]).clone()
+        return outputs.index_add_(1, self.live, values)
 
 
-class _LiveFilters(nn.Module):
-    """A convolution that computes only its filters that are not all zero."""
+class _SparseProduct:
+    """Each unit sums the inputs that it keeps, which is what an embedding bag does."""
 
     def __init__(self, layer: Any) -> None:
-        super().__init__()
-        self.live = layer.weight.flatten(1).any(1).nonzero()[:, 0]
-        rest = torch.zeros(len(layer.weight)) if layer.bias is None else layer.bias.detach()
-        self.rest = rest.view(-1, *[1] * len(layer.kernel_size))
-        layer.weight.data, layer.bias = layer.weight[self.live], None
-        self.layer = layer
+        self.layer, self.dense = layer, layer.forward
+        weight = layer.weight.flatten(0, -2)
+        units, self.columns = weight.nonzero(as_tuple=True)
+        self.values = weight[units, self.columns]
+        self.starts = torch.searchsorted(units.contiguous(), torch.arange(len(weight)))
+        width, n_inputs = layer.weight.shape[-2:]
+        self.stacked_columns = self.columns + units // width * n_inputs
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        values = self.layer(inputs)
-        outputs = self.rest.expand(len(values), -1, *values.shape[2:]).clone()
-        return outputs.index_add_(1, self.live, values)
+    def __call__(self, inputs: Tensor) -> Tensor:
+        stacked = isinstance(self.layer, StackedLinear)
+        if inputs.shape[-stacked] < _FEWEST_ROWS or (inputs.ndim != 2 and not stacked):
+            return self.dense(inputs)
+        sums = nn.functional.embedding_bag(
+            self.columns if inputs.ndim == 2 else self.stacked_columns,
+            (inputs.flatten(0, -2) if stacked else inputs.T).contiguous(),
+            self.starts,
+            mode="sum",
+            per_sample_weights=self.values.to(inputs.dtype),
+        )
+        if self.layer.bias is not None:
+            sums += self.layer.bias.view(-1, 1)
+        if stacked:
+            return sums.unflatten(0, self.layer.weight.shape[:2])
+        # A user's module may take a view of it; the next built-in layer wants it as it lies.
+        return sums.T if type(self.layer) is Linear else sums.T.contiguous()

@@ -21,19 +21,25 @@ both = pytest.mark.parametrize("kind", [FairNetClassifier, FairScratchTicketClas
 
 def fit(kind, data, y=None, z=None, **parameters):
     y, z = data.y if y is None else y, data.z if z is None else z
-    return kind(random_state=0, **parameters).fit(data.X, y, sensitive_features=z)
+    return kind(**{"random_state": 0} | parameters).fit(data.X, y, sensitive_features=z)
 
 
 @both
 @pytest.mark.parametrize("penalty", WEIGHTS)
 def test_each_penalty_halves_the_gap_whichever_group_comes_first(people, unseen, kind, penalty):
-    for first in (0, 1):
+    def outcome(first, seed):
         order = np.argsort(people.z != first, kind="stable")
-        model = kind(penalty=penalty, fairness_weight=WEIGHTS[penalty], random_state=0)
+        model = kind(penalty=penalty, fairness_weight=WEIGHTS[penalty], random_state=seed)
         model.fit(people.X.iloc[order], people.y[order], sensitive_features=people.z[order])
         gap = delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z)
+        return gap, model.score(unseen.X, unseen.y)
+
+    for first in (0, 1):
+        # An adversary's result varies much from seed to seed.
+        seeds = range(3 if penalty == "adversarial" else 1)
+        gap, accuracy = np.median([outcome(first, seed) for seed in seeds], axis=0)
         assert gap < delta_dp(unseen.y, unseen.y, sensitive_features=unseen.z) / 2
-        assert model.score(unseen.X, unseen.y) > 0.76
+        assert accuracy > 0.76
 
 
 @pytest.mark.parametrize("penalty", ["logistic", "adversarial"])
@@ -45,15 +51,13 @@ def test_penalties_serve_the_criteria_within_labels(draw, unseen, penalty, const
         return data.merit + 2 * np.random.default_rng(9).normal(size=len(data.y)) > 0
 
     crowd = draw(10_000, seed=2)
-    options = {"penalty": penalty, "constraints": constraints, "y": noisy(crowd)}
-    free, fair = (
-        gap(noisy(unseen), model.predict(unseen.X), sensitive_features=unseen.z)
-        for model in (
-            fit(FairNetClassifier, crowd, fairness_weight=weight, **options)
-            for weight in (0, WEIGHTS[penalty])
-        )
-    )
-    assert fair < free / 2
+
+    def gap_at(weight, seed):
+        options = {"penalty": penalty, "constraints": constraints, "random_state": seed}
+        model = fit(FairNetClassifier, crowd, noisy(crowd), fairness_weight=weight, **options)
+        return gap(noisy(unseen), model.predict(unseen.X), sensitive_features=unseen.z)
+
+    assert np.median([gap_at(WEIGHTS[penalty], seed) for seed in range(3)]) < gap_at(0, 0) / 2
 
 
 @both

@@ -49,6 +49,21 @@ def test_on_adult_a_default_ticket_holds_the_gap_with_untouched_weights(adult):
     assert_allclose(logits.softmax(1), model.predict_proba(adult.X_test), atol=1e-12)
 
 
+def test_sparse_layers_predict_what_the_module_does(people):
+    model = fit(
+        people,
+        fairness_weight="auto",
+        max_gap=0.1,
+        hidden_layer_sizes=(256, 256, 256),
+        remaining_ratio=0.05,
+        max_epochs=2,
+    )
+    assert all("forward" in vars(model._shrunk.members[place]) for place in (0, 2))
+    with torch.no_grad():
+        logits = model.module_(torch.tensor(model.encoder_.transform(people.X)).double())
+    assert_allclose(logits.softmax(1), model.predict_proba(people.X), atol=1e-12)
+
+
 def test_a_thousandth_of_the_weights_still_learns(adult):
     model = fit(adult, fairness_weight=0, remaining_ratio=0.001)
     assert model.score(adult.X_test, adult.y_test) > 0.8

@@ -172,13 +172,15 @@ def test_each_initialisation_has_its_law(init, fan, kurtosis, norm, share):
 
 
 def test_a_shrunk_network_is_smaller_and_gives_the_same_outputs():
-    module, inputs = MLP([20, 64, 64, 2], torch.Generator().manual_seed(0)), torch.randn(50, 20)
+    module, inputs = MLP([20, 512, 512, 2], torch.Generator().manual_seed(0)), torch.randn(99, 20)
     module[0].bias.data.normal_()
-    add_masks(module, inputs, 0.05)
+    add_masks(module, inputs, 0.05, generator=torch.Generator().manual_seed(0))
     remove_masks(module)
     small = shrink(module)
-    assert len(small[2].weight) <= 6 < len(module[2].weight)
-    assert_close(small(inputs), module(inputs))
+    assert len(small[2].weight) <= 51 < len(module[2].weight)
+    assert "forward" in vars(small[0])
+    for rows in (inputs, inputs[:1]):
+        assert_close(small(rows), module(rows))
 
 
 def test_a_shrunk_convolution_skips_its_empty_filters():
@@ -186,5 +188,5 @@ def test_a_shrunk_convolution_skips_its_empty_filters():
     add_masks(module, IMAGES, 0.3, "filter")
     remove_masks(module)
     small = shrink(module)
-    assert small[0].layer.weight.shape[0] == 3
+    assert small[0].forward.narrow.weight.shape[0] == 3
     assert_close(small(IMAGES), module(IMAGES))
