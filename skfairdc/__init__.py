@@ -8,6 +8,7 @@ from skfairdc.estimators import (
     FairNetClassifier,
     FairScratchTicketClassifier,
 )
+from skfairdc.inputs import ImageFiles
 from skfairdc.steering import FairnessWarning
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "FairNetClassifier",
     "FairScratchTicketClassifier",
     "FairnessWarning",
+    "ImageFiles",
 ]
 __version__ = version("skfairdc")

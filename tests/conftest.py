@@ -60,6 +60,20 @@ def adult():
     return Bunch(**dict(zip(["X", "X_test", "y", "y_test", "z", "z_test"], parts, strict=True)))
 
 
+def draw_faces(n_images, seed=0, side=12):
+    """uint8 images, channels last. Red shows the group, and green the skill."""
+    people = draw_people(n_images, seed)
+    tints = people.X[["proxy", "skill", "noise"]].to_numpy()[:, None, None]
+    grain = np.random.default_rng(seed).normal(size=(n_images, side, side, 3))
+    people.X = (120 + 30 * tints + 10 * grain).clip(0, 255).astype(np.uint8)
+    return people
+
+
+@pytest.fixture(scope="session")
+def faces():
+    return draw_faces
+
+
 @pytest.fixture
 def routing():
     with sklearn.config_context(enable_metadata_routing=True):

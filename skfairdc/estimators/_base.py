@@ -17,11 +17,12 @@ from torch import Tensor, nn
 from skfairdc.estimators._fitting import Fitting, Signature, Trained
 from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._sample import Sample, read_sample
+from skfairdc.estimators._scoring import outputs_of
 from skfairdc.estimators._shift import HINT, check_same_scale
-from skfairdc.inputs import PlainEncoder, Table, TableEncoder, as_table
-from skfairdc.nn import DistanceCovariance, Penalty, as_outputs
+from skfairdc.inputs import ImageEncoder, PlainEncoder, Table, TableEncoder, as_inputs, is_images
+from skfairdc.nn import DistanceCovariance, Penalty
 from skfairdc.steering import Decisions, Report, find_multipliers, find_weight, warn_of_shortfall
-from skfairdc.training import evaluate, serial_numpy, threads_for
+from skfairdc.training import serial_numpy
 
 
 # A dataclass writes the constructor that only stores, and lets subclasses add parameters.
@@ -41,6 +42,7 @@ class BaseNetwork(BaseEstimator, ABC):
     encoding: str | None = "auto"
     hidden_layer_sizes: Any = "auto"
     module: Any = None
+    augment: Any = None
     max_epochs: Any = "auto"
     batch_size: Any = "auto"
     learning_rate: Any = "auto"
@@ -72,8 +74,9 @@ class BaseNetwork(BaseEstimator, ABC):
 
         Parameters
         ----------
-        X : DataFrame, array-like or sparse matrix of shape (n, p)
-            Numbers, text, categories and dates, with or without missing cells.
+        X : DataFrame, array-like or sparse matrix of shape (n, p), or images
+            Numbers, text, categories and dates, with or without missing cells. Images are an array
+            with the channels first or last, a list of files, or ``ImageFiles``.
         y : array-like of shape (n,)
         sample_weight : array-like of shape (n,), default=None
             Frequencies, in the loss, the penalty and the gap.
@@ -127,12 +130,27 @@ class BaseNetwork(BaseEstimator, ABC):
         self._forget("module_")  # a fit that fails must not leave parts of two models
         validate_data(self, sample.X, skip_check_array=True)
         self.sensitive_columns_ = sample.sensitive_columns
-        encoder = TableEncoder(self.categorical_features) if self.encoding else PlainEncoder()
         weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
-        self.encoder_ = encoder.fit(sample.X, self._fit_targets(sample), weights)
+        self.encoder_ = self._encoder(sample.X).fit(sample.X, self._fit_targets(sample), weights)
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
 
+    def _encoder(self, X: Table) -> Any:
+        if is_images(X):
+            if self.module is None:
+                raise ValueError(
+                    f'X holds images, of shape {X.shape}. Set module to "resnet18" or your own.'
+                )
+            return ImageEncoder(standardise=self.encoding is not None)
+        if self.module == "resnet18" or self.augment:
+            raise ValueError(
+                'module="resnet18" and augment are for images, and X is a table. Pass an array of '
+                "shape (rows, channels, height, width), or a list of image files."
+            )
+        return TableEncoder(self.categorical_features) if self.encoding else PlainEncoder()
+
     def _check_validation(self, sample: Sample, validation: Sample) -> None:
+        if is_images(sample.X):
+            return  # the encoder checks them
         if isinstance(validation.X, pd.DataFrame) != isinstance(sample.X, pd.DataFrame):
             raise ValueError(f"X and X_val must both be data frames, or neither. {HINT}")
         try:
@@ -194,7 +212,7 @@ class BaseNetwork(BaseEstimator, ABC):
         return self._parity_penalty()
 
     def _usual_widths(self) -> tuple[int, ...]:
-        return (32,)
+        return (100,) if self.module == "resnet18" else (32,)
 
     def _stages(
         self, module: nn.Module, sample: Tensor, generator: torch.Generator, resumed: bool
@@ -228,7 +246,11 @@ class BaseNetwork(BaseEstimator, ABC):
 
     def _inputs(self, X: Any) -> Table:
         """``X`` without the attribute's columns, checked against what ``fit`` saw."""
-        X = as_table(X)
+        X = as_inputs(X)
+        if isinstance(self.encoder_, ImageEncoder):
+            return X
+        if is_images(X):
+            raise ValueError(f"The model was fitted on a table, and X has the shape {X.shape}.")
         if self.sensitive_columns_ and isinstance(X, pd.DataFrame):
             X = X.drop(columns=self.sensitive_columns_, errors="ignore")
         return validate_data(self, X, reset=False, skip_check_array=True)
@@ -242,11 +264,7 @@ class BaseNetwork(BaseEstimator, ABC):
         inputs = self.encoder_.rows(self._inputs(X))
         # In float64 a row gets the same answer whichever rows come with it.
         dtype = torch.float64 if self.module is None else torch.float32
-        module = self._predictor()
-        with threads_for(module):
-            return evaluate(
-                lambda chunk: as_outputs(module(chunk.to(dtype)), self._n_outputs()), inputs
-            ).double()
+        return outputs_of(self._predictor(), inputs, self._n_outputs(), self.device, dtype).double()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "module_")

@@ -41,12 +41,14 @@ class DistanceCovarianceClassifier(BaseNetworkClassifier):
     categorical_features : names, positions, mask or "from_dtype", default="from_dtype"
         Numeric columns that hold codes. Text and categorical columns always count.
     encoding : "auto" or None, default="auto"
-        None hands a numeric ``X`` to the network as it is.
+        None hands a numeric ``X``, or the pixels, to the network as they are.
     hidden_layer_sizes : "auto", int or sequence of int, default="auto"
-        Of the built-in network. "auto" is one layer of 32.
-    module : torch module or its class, default=None
+        Of the built-in network, or of the head of "resnet18". "auto" is one layer of 32, or 100.
+    module : "resnet18", a torch module or its class, default=None
         In place of the built-in network. It maps a float batch to a logit for each class, or to
         one logit for two. An instance is copied, and training starts from its weights.
+    augment : "flip", "crop", callable or list of them, default=None
+        Random changes to each training batch of images.
     max_epochs, batch_size, learning_rate, weight_decay : "auto" or number, default="auto"
         "auto" follows the number of rows and the kind of network.
     optimizer : {"adamw", "adam", "sgd"} or a torch optimiser's class, default="adamw"
@@ -55,8 +57,8 @@ class DistanceCovarianceClassifier(BaseNetworkClassifier):
         A callable maps the share of training done to a factor on the learning rate.
     callbacks : list of skorch callbacks, default=None
         They are copied for each fit. An ``LRScheduler`` replaces ``lr_schedule``.
-    device : str or torch.device, default="cpu"
-        Where to train. The fitted model is on the CPU.
+    device : "auto", str or torch.device, default="cpu"
+        Where to train; "auto" takes a CUDA GPU if there is one. The fitted model is on the CPU.
     warm_start : bool, default=False
         Carry on from the last fit.
     verbose : int, default=0

@@ -13,12 +13,20 @@ from torch import nn
 from skfairdc.estimators._modules import make_members, make_network
 from skfairdc.estimators._recipe import make_recipe
 from skfairdc.estimators._sample import Sample
-from skfairdc.estimators._scoring import score_members, score_network
+from skfairdc.estimators._scoring import as_scores, outputs_of, score_members
 from skfairdc.nn import Ensemble
-from skfairdc.steering import FEWEST_ROWS, Cells, HeldOut, ScoreSet
-from skfairdc.training import EnsembleObjective, History, Objective, Rows, seeded, train
+from skfairdc.steering import FEWEST_ROWS, Cells, HeldOut, Scores, ScoreSet
+from skfairdc.training import (
+    EnsembleObjective,
+    History,
+    Objective,
+    Rows,
+    seeded,
+    train,
+    training_device,
+)
 
-_FOLDS = 4
+FOLDS = 4
 _MOST_GROUPS = 500
 
 
@@ -55,41 +63,47 @@ class Fitting:
     ) -> None:
         self.estimator, self.seed, self.previous = estimator, seed, previous
         self.sample, self.validation = sample, validation
+        self.device = training_device(estimator.device)
         self.rows = self._encode(sample)
         self.validation_rows = None if validation is None else self._encode(validation)
+        self.networks: dict[float, Trained] = {}
+        self.blind_scores: dict[float, Scores] = {}
         self._ensembles: dict[float, tuple[Trained, HeldOut]] = {}
 
     def network(self, weight: float) -> tuple[Trained, HeldOut | None]:
         """One network on all rows, measured on the validation rows if they have groups."""
-        estimator = self.estimator
+        if weight not in self.networks:
+            self.networks[weight] = self._train_network(weight)
+        trained, rows = self.networks[weight], self.validation_rows
+        if rows is None or self.validation is None or self.validation.attribute is None:
+            return trained, None
+        outputs = outputs_of(trained.module, rows.inputs, self.estimator._n_outputs(), self.device)
+        return trained, self._held_out(as_scores(outputs))
+
+    def _train_network(self, weight: float) -> Trained:
         with self._seeded():
             if self.previous is None:
-                module = make_network(estimator, self.rows, self._generator())
+                module = make_network(self.estimator, self.rows, self.generator())
             else:
                 module = copy.deepcopy(self.previous.module)
-                weight = self.previous.fairness_weight if estimator.dual_step else weight
-            trained = self._train(module, Objective, weight, self.rows, self.validation_rows)
-        if self.validation is None or self.validation.attribute is None:
-            return trained, None
-        assert self.validation_rows is not None
-        scores = score_network(module, self.validation_rows, estimator._n_outputs())
-        return trained, HeldOut(scores, *self._criterion())
+                weight = self.previous.fairness_weight if self.estimator.dual_step else weight
+            return self._train(module, Objective, weight, self.rows, self.validation_rows)
 
     def ensemble(self, weight: float, correction: bool) -> tuple[Trained, HeldOut]:
         """Members that are each blind to a fold, or one member if there are validation rows."""
         if weight in self._ensembles:
             return self._ensembles[weight]
         estimator, criterion = self.estimator, self._criterion()
-        rows = replace(self.rows, groups=self._inferred_groups(), folds=self._folds())
+        rows = replace(self.rows, groups=self._inferred_groups(), folds=self.folds())
         validation = self.validation_rows
         if validation is not None:
             validation = replace(validation, folds=np.full(len(validation), -1))
         with self._seeded():
             if self.previous is None:
-                generator = self._generator()
+                generator = self.generator()
                 module = Ensemble(
-                    make_members(estimator, rows, _FOLDS if validation is None else 1, generator),
-                    torch.from_numpy(rows.inputs[:2]),
+                    make_members(estimator, rows, FOLDS if validation is None else 1, generator),
+                    rows.sample(),
                     n_strata=criterion[1].shape[0],
                     n_groups=int(rows.groups.max()) + 1 if correction else 0,
                     # The head must not teach the features what the penalty takes out of them.
@@ -99,14 +113,18 @@ class Fitting:
             else:
                 module = copy.deepcopy(self.previous.module)
             trained = self._train(module, EnsembleObjective, weight, rows, validation)
-        scores = score_members(module, rows if validation is None else validation)
+        scores = score_members(module, rows if validation is None else validation, self.device)
         self._ensembles[weight] = trained, HeldOut(scores, *criterion)
         return self._ensembles[weight]
 
     def cross_validated(self, weight: float) -> HeldOut:
         """How one network at this weight does on new rows: each member judged by itself."""
-        blind = self.ensemble(weight, correction=False)[1].blind
-        return HeldOut(ScoreSet(blind, blind, [blind]), *self._criterion())
+        if weight not in self.blind_scores:
+            self.blind_scores[weight] = self.ensemble(weight, correction=False)[1].blind
+        return self._held_out(self.blind_scores[weight])
+
+    def _held_out(self, scores: Scores) -> HeldOut:
+        return HeldOut(ScoreSet(scores, scores, [scores]), *self._criterion())
 
     def signature(self) -> Signature:
         estimator = self.estimator
@@ -135,12 +153,13 @@ class Fitting:
         rows: Rows,
         validation: Rows | None,
     ) -> Trained:
-        estimator, generator = self.estimator, self._generator(stream=1)
+        estimator, generator = self.estimator, self.generator(stream=1)
         history = History() if self.previous is None else copy.deepcopy(self.previous.history)
-        sample = torch.from_numpy(rows.inputs[:2])
+        sample = rows.sample()
         for searching in estimator._stages(module, sample, generator, self.previous is not None):
-            recipe = make_recipe(estimator, len(rows), self.seed, searching)
-            penalty = estimator._penalty() if weight or recipe.dual_step else None
+            recipe = make_recipe(estimator, len(rows), self.seed, self.device, searching)
+            active = weight or recipe.dual_step or kind is EnsembleObjective
+            penalty = estimator._penalty() if active else None
             objective = kind(penalty, weight, estimator._n_outputs(), estimator.feature_layer)
             objective.prepare(module, rows, generator)
             history += train(module, objective, rows, validation, recipe)
@@ -173,19 +192,19 @@ class Fitting:
         large = np.bincount(codes) >= FEWEST_ROWS
         return np.where(large, large.cumsum() - 1, large.sum())[codes]
 
-    def _folds(self) -> np.ndarray:
+    def folds(self) -> np.ndarray:
         """Rows dealt out in turn, so that each fold has its share of each group and target."""
         n_rows = len(self.rows)
         folds = np.full(n_rows, -1)
         if self.validation is None:
             order = np.random.default_rng([self.seed, 1]).permutation(n_rows)
             order = order[np.lexsort((self.rows.targets[order], self.sample.groups.codes[order]))]
-            folds[order] = np.arange(n_rows) % _FOLDS
+            folds[order] = np.arange(n_rows) % FOLDS
         return folds
 
-    def _generator(self, stream: int = 0) -> torch.Generator:
+    def generator(self, stream: int = 0) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed + stream * 2**31)
 
     def _seeded(self) -> Any:
         # The built-in network has no use for the global generator, which threads would share.
-        return nullcontext() if self.estimator.module is None else seeded(self.seed)
+        return nullcontext() if self.estimator.module is None else seeded(self.seed, self.device)

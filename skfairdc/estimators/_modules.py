@@ -1,20 +1,24 @@
 """The module to be trained: the built-in network, or a copy of the user's."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skfairdc.nn import MLP, Copies, StackedMLP, as_outputs
+from skfairdc.nn import MLP, Copies, ResNet18, StackedMLP, as_outputs
 from skfairdc.training import Rows
 
 
 def make_network(estimator: Any, rows: Rows, generator: torch.Generator) -> nn.Module:
     if estimator.module is None:
         return MLP(_sizes(estimator, rows), generator)
-    return _own_copy(estimator.module, torch.from_numpy(rows.inputs[:2]), estimator._n_outputs())
+    module, n_outputs = estimator.module, estimator._n_outputs()
+    if module == "resnet18":
+        module = partial(ResNet18, n_outputs, _sizes(estimator, rows)[1:-1], rows.inputs.shape[1])
+    return _own_copy(module, rows.sample(), n_outputs)
 
 
 def make_members(estimator: Any, rows: Rows, count: int, generator: torch.Generator) -> nn.Module:
@@ -39,9 +43,13 @@ def _own_copy(module: Any, sample: Tensor, n_outputs: int) -> nn.Module:
         with torch.no_grad():
             outputs = made.float().cpu().eval()(sample)  # which also gives lazy layers their shape
     except RuntimeError as error:
+        remedy = (
+            "Images reach it as (rows, channels, height, width)."
+            if sample.ndim > 2
+            else "Set encoding=None to give it X's own columns, or begin it with nn.LazyLinear."
+        )
         raise ValueError(
-            f"module failed on a batch of shape {tuple(sample.shape)}: {error}. Set encoding=None "
-            "to give it X's own columns, or begin it with torch.nn.LazyLinear."
+            f"module failed on a batch of shape {tuple(sample.shape)}: {error}. {remedy}"
         ) from error
     if not isinstance(outputs, Tensor) or as_outputs(outputs, n_outputs).shape != (
         len(sample),

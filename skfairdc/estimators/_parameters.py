@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skfairdc.nn import INITS, PATTERNS, PENALTIES
+from skfairdc.nn import AUGMENTATIONS, INITS, PATTERNS, PENALTIES
 from skfairdc.training import OPTIMIZERS, SCHEDULES
 
 
@@ -44,6 +44,7 @@ _AMOUNT = Rule(
 _RATE = Rule("a positive number", lambda value: _AMOUNT.holds(value) and value > 0)
 _FLAG = _instance("True or False", bool | np.bool_)
 _AUTO, _NONE = _one_of(["auto"]), _one_of([None])
+_AUGMENTATION = _one_of(AUGMENTATIONS) | Rule("a function of a batch of images", callable)
 
 _RULES = {
     "constraints": _one_of(["demographic_parity", "equalized_odds", "equal_opportunity"]),
@@ -66,7 +67,11 @@ _RULES = {
     "dual_step": _AMOUNT,
     "encoding": _AUTO | _NONE,
     "hidden_layer_sizes": _AUTO | _COUNT | _COUNTS,
-    "module": _NONE | Rule("a torch module or its class", callable),
+    "module": _one_of([None, "resnet18"]) | Rule("a torch module or its class", callable),
+    "augment": Rule(
+        f"{_AUGMENTATION.description}, a list of them, or None",
+        lambda value: all(map(_AUGMENTATION.holds, as_list(value))),
+    ),
     "max_epochs": _AUTO | _COUNT,
     "batch_size": _AUTO | _COUNT,
     "learning_rate": _AUTO | _RATE,
@@ -77,6 +82,10 @@ _RULES = {
     "warm_start": _FLAG,
     "verbose": _FLAG | _instance("an integer", Integral),
 }
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def check_parameters(parameters: dict[str, Any]) -> None:

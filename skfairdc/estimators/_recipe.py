@@ -4,10 +4,16 @@ import math
 from functools import partial
 from typing import Any
 
+import torch
+
+from skfairdc.estimators._parameters import as_list
+from skfairdc.nn import AUGMENTATIONS
 from skfairdc.training import OPTIMIZERS, SCHEDULES, Recipe
 
 
-def make_recipe(estimator: Any, n_rows: int, seed: int, searching: bool) -> Recipe:
+def make_recipe(
+    estimator: Any, n_rows: int, seed: int, device: torch.device, searching: bool
+) -> Recipe:
     """Small tables get as many steps as large ones, and more decay to make up for the repeats."""
     built_in = estimator.module is None
     largest = min(max(n_rows // 128, 512), 1024) if built_in else 128
@@ -30,7 +36,8 @@ def make_recipe(estimator: Any, n_rows: int, seed: int, searching: bool) -> Reci
         schedule=SCHEDULES.get(estimator.lr_schedule, estimator.lr_schedule),
         dual_step=0 if estimator.fairness_weight == "auto" else estimator.dual_step,
         callbacks=estimator.callbacks or [],
-        device=estimator.device,
+        augmentations=[AUGMENTATIONS.get(each, each) for each in as_list(estimator.augment)],
+        device=device,
         verbose=estimator.verbose,
         seed=seed,
     )

@@ -12,7 +12,7 @@ from skfairdc.inputs import (
     Attribute,
     Groups,
     Table,
-    as_table,
+    as_inputs,
     check_length,
     read_attribute,
     read_weights,
@@ -59,7 +59,7 @@ def read_sample(
     X: Any, y: Any, sample_weight: Any, sensitive: Any, sensitive_type: Any, suffix: str = ""
 ) -> Sample:
     name = f"X{suffix}"
-    X, sensitive, sensitive_columns = split_named_columns(as_table(X, name), sensitive)
+    X, sensitive, sensitive_columns = split_named_columns(as_inputs(X, name), sensitive)
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
     y = column_or_1d(y, warn=True)

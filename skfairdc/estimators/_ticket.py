@@ -49,7 +49,8 @@ class FairScratchTicketClassifier(FairNetClassifier):
         them anew first. "random" trains them under a random mask. "trained" trains the dense
         network and then searches it.
     hidden_layer_sizes : "auto", int or sequence of int, default="auto"
-        "auto" is two layers of 128, or of 256 below a ratio of 0.4%.
+        "auto" is two layers of 128, or of 256 below a ratio of 0.4%. The head of "resnet18" has
+        none, or one of 512 under an adversary.
 
     Attributes
     ----------
@@ -90,6 +91,8 @@ class FairScratchTicketClassifier(FairNetClassifier):
         return super()._parity_penalty()
 
     def _usual_widths(self) -> tuple[int, ...]:
+        if self.module == "resnet18":
+            return (512,) if self.penalty == "adversarial" else ()
         # A layer needs about 64 weights left to say anything.
         return (128, 128) if self.remaining_ratio >= 0.004 else (256, 256)
 

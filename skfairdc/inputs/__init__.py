@@ -1,4 +1,4 @@
-"""What users pass, turned into checked arrays: tables, labels, weights and the attribute."""
+"""What users pass, as checked arrays: tables, images, labels, weights and the attribute."""
 
 from skfairdc.inputs._containers import (
     Table,
@@ -8,20 +8,29 @@ from skfairdc.inputs._containers import (
     split_named_columns,
 )
 from skfairdc.inputs._encoding import PlainEncoder, TableEncoder
+from skfairdc.inputs._files import ImageFiles, read_file
+from skfairdc.inputs._images import IMAGE_SUFFIXES, ImageEncoder, ImageRows, as_inputs, is_images
 from skfairdc.inputs._sensitive import Attribute, Groups, read_attribute
 from skfairdc.inputs._targets import positive_index, read_labels, read_weights
 
 __all__ = [
+    "IMAGE_SUFFIXES",
     "Attribute",
     "Groups",
+    "ImageEncoder",
+    "ImageFiles",
+    "ImageRows",
     "PlainEncoder",
     "Table",
     "TableEncoder",
+    "as_inputs",
     "as_pandas",
     "as_table",
     "check_length",
+    "is_images",
     "positive_index",
     "read_attribute",
+    "read_file",
     "read_labels",
     "read_weights",
     "split_named_columns",

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.base import clone, is_classifier
 
 from skfairdc.estimators._base import BaseNetwork
 from skfairdc.estimators._parameters import check_parameters
+from skfairdc.estimators._stack import can_stack, train_stacked
 from skfairdc.training import serial_numpy
 
 _MAX_GAPS = np.linspace(0.01, 0.2, 20).round(2).tolist()
@@ -50,8 +52,9 @@ def fairness_path(
     """Fit a copy of ``estimator`` for each gap, or for each weight of the penalty.
 
     Each copy equals what its own ``fit`` would give. All gaps share one training, and differ only
-    in their multipliers. Each weight is trained by itself; without validation rows it is also
-    cross-fitted, so that the table never shows training rows' figures.
+    in their multipliers. Each weight needs its own network, and without validation rows four more,
+    cross-fitted, so that the table never shows training rows' figures. On a GPU the built-in
+    networks of all weights train side by side, which equals separate fits up to rounding.
 
     Parameters
     ----------
@@ -86,6 +89,8 @@ def fairness_path(
     estimators, rows = [], []
     with serial_numpy():
         fitting = shared._start(X, y, sample_weight, sensitive_features, *validation)
+        if name == "fairness_weight" and _is_worth_stacking(fitting.device) and can_stack(fitting):
+            train_stacked(fitting, values)
         for value in values:
             model = copy.copy(shared).set_params(**{name: value})
             report = model._finish(fitting) or fitting.cross_validated(value).report()
@@ -95,3 +100,7 @@ def fairness_path(
     score = "accuracy" if is_classifier(estimator) else "r2"
     columns = [name, score, "gap", "gap_low", "gap_high", "changed_share"]
     return FairnessPath(estimators, pd.DataFrame(rows, columns=columns))
+
+
+def _is_worth_stacking(device: torch.device) -> bool:
+    return device.type != "cpu"

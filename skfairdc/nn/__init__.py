@@ -1,6 +1,7 @@
 """Penalties, masks and networks in plain torch, for anyone's training loop."""
 
 from skfairdc.nn import functional
+from skfairdc.nn._augment import AUGMENTATIONS
 from skfairdc.nn._ensemble import Ensemble, directions
 from skfairdc.nn._features import forward_with_features
 from skfairdc.nn._inits import INITS, draw_weights, looks_untrained
@@ -8,6 +9,7 @@ from skfairdc.nn._masks import PATTERNS, add_masks, fix_masks, remove_masks
 from skfairdc.nn._members import Copies, StackedMLP
 from skfairdc.nn._mlp import MLP
 from skfairdc.nn._outputs import as_outputs
+from skfairdc.nn._resnet import ResNet18
 from skfairdc.nn._shrink import shrink
 from skfairdc.nn.penalties import (
     PENALTIES,
@@ -22,6 +24,7 @@ from skfairdc.nn.penalties import (
 )
 
 __all__ = [
+    "AUGMENTATIONS",
     "INITS",
     "MLP",
     "PATTERNS",
@@ -32,6 +35,7 @@ __all__ = [
     "DistanceCovariance",
     "Ensemble",
     "Penalty",
+    "ResNet18",
     "StackedMLP",
     "Surrogate",
     "Task",

@@ -21,7 +21,7 @@ def sorted_covariance(
     scores: Tensor, groups: Tensor, weights: Tensor | None, unbiased: bool
 ) -> Tensor:
     """The statistic of float ``scores`` against int64 ``groups``, both of shape (n,)."""
-    if scores.is_cpu:
+    if _suits_numpy(scores):
         values, codes = scores.detach().numpy(), groups.numpy()
         masses = None if weights is None else weights.numpy().astype(float, copy=False)
         if unbiased or np.count_nonzero(codes >> 1):
@@ -36,6 +36,10 @@ def sorted_covariance(
         slope = gradient(scores.detach(), groups, weights.double(), unbiased).to(scores.dtype)
     # The statistic is homogeneous of degree one, so it equals ⟨scores, gradient⟩ (Euler).
     return scores.dot(slope)
+
+
+def _suits_numpy(tensor: Tensor) -> bool:
+    return tensor.is_cpu
 
 
 def gradient(scores: Array, groups: Array, weights: Array, unbiased: bool) -> Array:
@@ -70,7 +74,7 @@ def _two_group_gradient(scores: Array, groups: Array, weights: Array | None) -> 
 def ranks(values: Array) -> Array:
     """Integers in [0, n) that are ordered and tied as ``values`` are."""
     if not isinstance(values, np.ndarray):
-        if values.is_cpu:
+        if _suits_numpy(values):
             return torch.from_numpy(ranks(values.numpy()))
         return torch.searchsorted(values.sort().values, values.contiguous())
     if len(values) <= _CACHED_ROWS:
@@ -91,7 +95,7 @@ def _sum_by(index: Array, weights: Array) -> Array:
     if isinstance(index, np.ndarray):
         return np.bincount(index, weights)
     # torch.bincount would wait for the device.
-    return torch.zeros_like(weights).index_add_(0, index, weights)
+    return torch.zeros_like(weights).scatter_add(0, index, weights)
 
 
 def sorted_variance(sample: Tensor, weights: Tensor, unbiased: bool) -> Tensor:

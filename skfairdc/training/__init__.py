@@ -6,19 +6,22 @@ from skfairdc.training._net import train
 from skfairdc.training._objective import EnsembleObjective, Objective
 from skfairdc.training._recipe import OPTIMIZERS, SCHEDULES, Recipe
 from skfairdc.training._rows import Rows, evaluate
-from skfairdc.training._runtime import seeded, serial_numpy, threads_for
+from skfairdc.training._runtime import seeded, serial_numpy, training_device
+from skfairdc.training._stack import MemberHistories, StackObjective
 
 __all__ = [
     "OPTIMIZERS",
     "SCHEDULES",
     "EnsembleObjective",
     "History",
+    "MemberHistories",
     "Objective",
     "Recipe",
     "Rows",
+    "StackObjective",
     "evaluate",
     "seeded",
     "serial_numpy",
-    "threads_for",
     "train",
+    "training_device",
 ]

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from skorch.history import History
 from torch import Tensor, nn
 
 from skfairdc.training._callbacks import Divergence, DualAscent, Opponent, Progress, Schedule
+from skfairdc.training._capture import Captured
+from skfairdc.training._feed import Feed
 from skfairdc.training._objective import Objective
 from skfairdc.training._recipe import Recipe
 from skfairdc.training._rows import Batches, Rows
@@ -24,6 +27,7 @@ def train(
     module: nn.Module, objective: Objective, rows: Rows, validation: Rows | None, recipe: Recipe
 ) -> History:
     """Train ``module`` in place, and leave it on the CPU, ready to predict."""
+    feed = Feed(module, rows, recipe.device, recipe.augmentations)
     net = (Regressor if objective.n_outputs == 1 else Classifier)(
         module,
         objective,
@@ -32,18 +36,19 @@ def train(
         max_epochs=recipe.max_epochs,
         batch_size=recipe.batch_size,
         iterator_train=Batches,
-        iterator_train__device=recipe.device,
+        iterator_train__feed=feed,
         iterator_train__rng=np.random.default_rng(recipe.seed),
         iterator_valid=Batches,
-        iterator_valid__device=recipe.device,
+        iterator_valid__feed=feed,
         train_split=None,
         predict_nonlinearity=None,
         callbacks=_callbacks(recipe, objective, len(rows), validation is not None),
         device=recipe.device,
         verbose=recipe.verbose > 1,
     )
-    with threads_for(module), torch.enable_grad():
-        net.run(rows, validation)
+    on_cuda = torch.cuda.device(recipe.device) if recipe.device.type == "cuda" else nullcontext()
+    with threads_for(module), on_cuda, torch.enable_grad():
+        net.run(feed.store(rows), validation and feed.store(validation))
     module.zero_grad()
     module.cpu().eval()
     return History(
@@ -76,6 +81,12 @@ class Net(NeuralNet):
     def run(self, rows: Rows, validation: Rows | None) -> None:
         """skorch's ``fit``, except that Ctrl-C is not taken for the end of training."""
         self.initialize()
+        self.steps_, self.captured_ = 0, None
+        parts = nn.ModuleList([self.module_, self.criterion_])
+        if self.device.type == "cuda" and all(
+            getattr(p, "capturable", True) for p in parts.modules()
+        ):
+            self.captured_ = Captured(self._backward, parts.parameters())
         self.notify("on_train_begin", X=rows, y=rows.targets)
         try:
             self.fit_loop((rows, validation))
@@ -99,16 +110,44 @@ class Net(NeuralNet):
         self.module_.train()
         self.criterion_.train()
 
+    def run_single_epoch(
+        self, iterator: Batches | None, training: bool, prefix: str, step_fn: Any, **_: Any
+    ) -> None:
+        """As skorch's, except that no number is read from the device until the epoch ends."""
+        if iterator is None:
+            return
+        loss = f"{prefix}_loss"
+        for batch in iterator:
+            self.notify("on_batch_begin", batch=batch, training=training)
+            step = step_fn(batch)
+            record = self.history[-1]["batches"][-1]
+            record.update({loss: step["loss"], f"{prefix}_batch_size": len(batch[0])})
+            if "penalty" in step:
+                record["penalty"] = step["penalty"]
+            self.notify("on_batch_end", batch=batch, training=training, **step)
+        records = self.history[-1]["batches"][-len(iterator) :]
+        for name in records[0].keys() & {loss, "penalty"}:
+            values = torch.stack([record[name] for record in records]).tolist()
+            for record, value in zip(records, values, strict=True):
+                record[name] = value
+        self.history.record(f"{prefix}_batch_count", len(iterator))
+
     def train_step_single(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
-        step = self.criterion_(self.module_, batch[0])
+        self.steps_ += 1
+        return (self.captured_ or self._backward)(batch[0], self.steps_ % self.criterion_.n_turns)
+
+    def _backward(self, batch: Rows, turn: int) -> dict[str, Tensor]:
+        step = self.criterion_(self.module_, batch, turn)
         step.descended.backward()
-        if step.penalty is not None:
-            self.history.record_batch("penalty", step.penalty.item())
-        return {"loss": step.loss, "y_pred": step.outputs.detach()}
+        results = {"loss": step.loss, "y_pred": step.outputs, "penalty": step.penalty}
+        return {name: value.detach() for name, value in results.items() if value is not None}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"captured_": None}  # a checkpoint may pickle the net
 
     @torch.no_grad()
     def validation_step(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
-        step = self.criterion_.eval()(self.module_.eval(), batch[0])
+        step = self.criterion_.eval()(self.module_.eval(), batch[0], 0)
         return {"loss": step.loss, "y_pred": step.outputs}
 
 

@@ -16,6 +16,7 @@ from skfairdc.nn import (
     forward_with_features,
 )
 from skfairdc.training._rows import Rows
+from skfairdc.training._runtime import mixed_precision
 
 
 class Step(NamedTuple):
@@ -29,6 +30,7 @@ class Objective(nn.Module):
     """skorch's criterion. λ is a buffer, so that checkpoints hold it."""
 
     fairness_weight: Tensor
+    n_turns = 1  # the kinds of step, which come in turn
 
     def __init__(
         self,
@@ -56,19 +58,19 @@ class Objective(nn.Module):
 
     @torch.no_grad()
     def _n_features(self, module: Any, rows: Rows) -> int:
-        sample = torch.from_numpy(rows.inputs[:2])
-        return forward_with_features(module.eval(), sample, self.feature_layer)[1].shape[1]
+        return forward_with_features(module.eval(), rows.sample(), self.feature_layer)[1].shape[1]
 
-    def forward(self, module: nn.Module, rows: Rows) -> Step:
-        if self.needs_features:
-            outputs, features = forward_with_features(module, rows.inputs, self.feature_layer)
-        else:
-            outputs, features = module(rows.inputs), None
-        outputs = as_outputs(outputs, self.n_outputs)
-        loss = _mean(_losses(outputs, rows.targets), rows.loss_weights)
+    def forward(self, module: nn.Module, rows: Rows, turn: int) -> Step:
+        with mixed_precision(rows.inputs):
+            if self.needs_features:
+                outputs, features = forward_with_features(module, rows.inputs, self.feature_layer)
+            else:
+                outputs, features = module(rows.inputs), None
+        outputs = as_outputs(outputs.float(), self.n_outputs)
+        loss = _mean(row_losses(outputs, rows.targets), rows.loss_weights)
         if not self.penalties:
             return Step(loss, loss, None, outputs)
-        penalty = self.penalties[0](_batch(rows, outputs, features, rows.weights))
+        penalty = self.penalties[0](as_batch(rows, outputs, features, rows.weights))
         loss = loss + self.fairness_weight * penalty
         return Step(loss, loss, penalty, outputs)
 
@@ -76,29 +78,27 @@ class Objective(nn.Module):
 class EnsembleObjective(Objective):
     """The same for each member, on the rows outside its fold, plus the loss of the group head."""
 
-    turn = 0
-
     def prepare(self, module: Any, rows: Rows, generator: torch.Generator) -> None:
+        self.n_turns = module.n_members
         self.penalties += [as_penalty(self.penalties[0]) for _ in range(module.n_members - 1)]
         super().prepare(module, rows, generator)
 
     def _n_features(self, module: Any, rows: Rows) -> int:
         return module.head.weight.shape[-1]
 
-    def forward(self, module: Ensemble, rows: Rows) -> Step:  # type: ignore[override]
-        views, n_members = module.views(rows.inputs), module.n_members
+    def forward(self, module: Ensemble, rows: Rows, turn: int) -> Step:  # type: ignore[override]
+        with mixed_precision(rows.inputs):
+            views, n_members = module.views(rows.inputs), module.n_members
+        views = views._replace(outputs=views.outputs.float())
         seen = rows.folds != torch.arange(n_members, device=rows.folds.device)[:, None]
         share = seen * (n_members / max(n_members - 1, 1))
         weights = share if rows.loss_weights is None else share * rows.loss_weights
-        loss = _mean(_losses(views.outputs, rows.targets.expand(n_members, -1)), weights)
+        loss = _mean(row_losses(views.outputs, rows.targets.expand(n_members, -1)), weights)
 
         # Members take turns under the penalty: the same pull on average, for the cost of one.
-        self.turn = member = (self.turn + 1) % n_members
-        features = views.features[member].T if self.needs_features else None
-        frequencies = seen[member] if rows.weights is None else seen[member] * rows.weights
-        penalty = self.penalties[member](
-            _batch(rows, views.outputs[member].T, features, frequencies)
-        )
+        features = views.features[turn].T if self.needs_features else None
+        frequencies = seen[turn] if rows.weights is None else seen[turn] * rows.weights
+        penalty = self.penalties[turn](as_batch(rows, views.outputs[turn].T, features, frequencies))
         descended = loss = loss + self.fairness_weight * penalty
         if module.n_groups and self.training:
             cells = rows.groups + (module.n_groups * rows.targets if module.n_strata > 1 else 0)
@@ -109,17 +109,17 @@ class EnsembleObjective(Objective):
         return Step(n_members * descended, loss, penalty, views.outputs.detach().mean(0).T)
 
 
-def _batch(rows: Rows, outputs: Tensor, features: Tensor | None, weights: Tensor | None) -> Batch:
+def as_batch(rows: Rows, outputs: Tensor, features: Tensor | None, weights: Tensor | None) -> Batch:
     return Batch(
         logits=outputs,
         attribute=rows.attribute,
         labels=rows.targets,
-        features=features,
+        features=None if features is None else features.float(),
         weights=weights,
     )
 
 
-def _losses(outputs: Tensor, targets: Tensor) -> Tensor:
+def row_losses(outputs: Tensor, targets: Tensor) -> Tensor:
     """Each row's squared error or cross-entropy. Classes are axis 1 of ``outputs``."""
     if targets.is_floating_point():
         return (outputs[:, 0] - targets).square()

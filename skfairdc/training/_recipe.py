@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import torch
 from torch import optim
 
 _WARM_UP = 0.25
@@ -45,7 +46,8 @@ class Recipe:
     schedule: Callable[[float], float]
     dual_step: float
     callbacks: Sequence[Any]
-    device: Any
+    augmentations: Sequence[Callable[[torch.Tensor], torch.Tensor]]
+    device: torch.device
     verbose: int
     seed: int
 

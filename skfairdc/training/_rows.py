@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.data import Dataset
+
+from skfairdc.training._runtime import placed
 
 _CHUNK_CELLS = 2**19  # of inputs made dense at once: enough to spread the cost, and still in cache
 
@@ -35,49 +37,68 @@ class Rows(Dataset):
         return len(self.targets)
 
     def __getitem__(self, rows: Any) -> "Rows":
-        return self._map(lambda part: part[rows])
+        return self.map(lambda part: part[rows])
 
-    def to(self, device: Any) -> "Rows":
-        return self._map(lambda part: torch.as_tensor(part, device=device))
+    def to(self, device: torch.device) -> "Rows":
+        return self.map(lambda part: _to(part, device))
 
-    def _map(self, change: Callable[[Any], Any]) -> "Rows":
+    def map(self, change: Callable[[Any], Any]) -> "Rows":
         return Rows(*(None if part is None else change(part) for part in vars(self).values()))
+
+    def sample(self) -> Tensor:
+        """A few inputs, to try a module on."""
+        return torch.from_numpy(self.inputs[:2])
 
 
 class Batches:
-    """skorch's iterator: pairs of ``Rows`` and their targets, shuffled if given a generator.
+    """skorch's iterator: pairs of ``Rows`` and their targets, for training if given a generator.
 
     The rows are spread evenly over the batches, so that the last is never a noisy handful.
     """
 
     def __init__(
-        self, rows: Rows, batch_size: int, device: Any, rng: np.random.Generator | None = None
+        self, rows: Rows, batch_size: int, feed: Any, rng: np.random.Generator | None = None
     ) -> None:
-        self.rows, self.device, self.rng = rows, device, rng
+        self.rows, self.feed, self.rng = rows, feed, rng
         self.bounds = np.linspace(0, len(rows), math.ceil(len(rows) / batch_size) + 1, dtype=int)
-        self.per_chunk = max(1, _chunk_rows(rows.inputs) // batch_size)
+        self.per_chunk = max(1, chunk_rows(rows.inputs) // batch_size)
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
     def __iter__(self) -> Iterator[tuple[Rows, Tensor]]:
-        n_rows = len(self.rows)
-        order = np.arange(n_rows) if self.rng is None else self.rng.permutation(n_rows)
+        n_rows, device = len(self.rows), self.feed.device
+        order: Any = np.arange(n_rows) if self.rng is None else self.rng.permutation(n_rows)
+        if isinstance(self.rows.inputs, Tensor):
+            order = _to(order, device)
         for first in range(0, len(self), self.per_chunk):
             bounds = self.bounds[first : first + self.per_chunk + 1]
-            chunk = self.rows[order[bounds[0] : bounds[-1]]].to(self.device)
+            chunk = self.rows[order[bounds[0] : bounds[-1]]].to(device)
             for start, stop in pairwise((bounds - bounds[0]).tolist()):
-                batch = chunk[start:stop]
+                batch = self.feed(chunk[start:stop], training=self.rng is not None)
                 yield batch, batch.targets
 
 
-def evaluate(function: Callable[[Tensor], Tensor], inputs: Any, dim: int = 0) -> Tensor:
-    """``function`` of all the inputs, a chunk at a time and without gradients."""
-    step = _chunk_rows(inputs)
-    with torch.no_grad():
-        starts = range(0, inputs.shape[0], step)
-        return torch.cat([function(torch.from_numpy(inputs[at : at + step])) for at in starts], dim)
+def evaluate(
+    module: nn.Module,
+    function: Callable[[Any, Tensor], Tensor],
+    inputs: Any,
+    device: Any,
+    dim: int = 0,
+) -> Tensor:
+    """``function(module, inputs)``, a chunk at a time and without gradients, on the CPU."""
+    step = chunk_rows(inputs)
+    with torch.no_grad(), placed(module, device) as (module, device):
+        chunks = (inputs[start : start + step] for start in range(0, inputs.shape[0], step))
+        return torch.cat([function(module, _to(chunk, device)) for chunk in chunks], dim).cpu()
 
 
-def _chunk_rows(inputs: Any) -> int:
+def chunk_rows(inputs: Any) -> int:
     return max(32, min(4096, _CHUNK_CELLS // math.prod(inputs.shape[1:])))
+
+
+def _to(values: Any, device: torch.device) -> Tensor:
+    values = torch.as_tensor(values)
+    if values.is_cpu and device.type == "cuda":
+        values = values.pin_memory()  # or the copy would wait for the GPU
+    return values.to(device, non_blocking=device.type == "cuda")

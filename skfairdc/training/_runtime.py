@@ -1,25 +1,58 @@
-"""Global settings, changed for a while and put back."""
+"""Where and how a module runs: the device, and global settings that are changed and put back."""
 
+import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
-from torch import nn
+from torch import Tensor, nn
 
 _SMALL_NETWORK = 1_000_000  # parameters
+_CPU = torch.device("cpu")
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
+
+
+def training_device(device: Any) -> torch.device:
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, TypeError) as error:
+        raise ValueError(f'device={device!r} cannot be used ({error}). Try "auto".') from error
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed the global generator, from which a user's layers draw their weights and dropout."""
-    with torch.random.fork_rng(devices=[]):
+def placed(module: nn.Module, device: Any) -> Iterator[tuple[Any, torch.device]]:
+    """A fitted module ready to predict, and its device. A large one is copied to a GPU, if any."""
+    wanted = device == "auto" or str(device).startswith("cuda")
+    if wanted and not _is_small(module) and torch.cuda.is_available():
+        target = training_device(device)
+        yield copy.deepcopy(module).to(target), target
+    else:
+        with threads_for(module):
+            yield module, _CPU
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed the global generators, from which layers draw their weights, and dropout its masks."""
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)
+        for index in gpus:
+            torch.cuda.default_generators[index].manual_seed(seed)
         yield
 
 
-_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
+def mixed_precision(inputs: Tensor) -> AbstractContextManager[Any]:
+    """bfloat16, for images on a GPU that has it."""
+    if not (inputs.is_cuda and inputs.ndim > 2 and torch.cuda.is_bf16_supported(False)):
+        return nullcontext()
+    # A cast that was cached would be missing from a captured step.
+    return torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
 
 
 @contextmanager
@@ -32,10 +65,8 @@ def serial_numpy() -> Iterator[None]:
 @contextmanager
 def threads_for(module: nn.Module) -> Iterator[None]:
     """Run a small dense network on one thread: more gain little, and stall on a busy machine."""
-    weights = list(module.parameters())
-    small = sum(w.numel() for w in weights) < _SMALL_NETWORK and all(w.ndim < 4 for w in weights)
     before = torch.get_num_threads()
-    if before == 1 or not small:
+    if before == 1 or not _is_small(module):
         yield
         return
     torch.set_num_threads(1)
@@ -43,3 +74,8 @@ def threads_for(module: nn.Module) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def _is_small(module: nn.Module) -> bool:
+    weights = list(module.parameters())
+    return sum(w.numel() for w in weights) < _SMALL_NETWORK and all(w.ndim < 4 for w in weights)

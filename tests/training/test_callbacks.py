@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from skorch.callbacks import Callback, Checkpoint, EarlyStopping, EpochScoring, LRScheduler
 
 from skfairdc import DistanceCovarianceClassifier
+from skfairdc.training._feed import Feed
 from skfairdc.training._rows import Batches, Rows
 
 
@@ -87,7 +88,9 @@ def test_only_verbose_fits_print(few, capsys):
 @pytest.mark.parametrize("n_rows", [1, 64, 65, 9001])
 def test_an_epoch_has_each_row_once_in_even_batches(n_rows):
     rows = Rows(np.arange(n_rows, dtype=np.float32)[:, None], np.arange(n_rows))
-    batches = list(Batches(rows, 64, "cpu", np.random.default_rng(0)))
+    batches = list(
+        Batches(rows, 64, Feed(None, rows, torch.device("cpu"), []), np.random.default_rng(0))
+    )
     sizes = [len(batch) for batch, _ in batches]
     assert max(sizes) <= min(64, min(sizes) + 1)
     assert all((batch.inputs[:, 0] == targets).all() for batch, targets in batches)

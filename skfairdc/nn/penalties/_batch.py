@@ -1,6 +1,6 @@
 """What a penalty sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from torch import Tensor
@@ -21,7 +21,7 @@ class Batch:
     features : Tensor of shape (n, d), default=None
         Given to penalties whose ``needs_features`` is true.
     weights : Tensor of shape (n,), default=None
-        Frequencies.
+        Frequencies. A row of weight 0 must count as absent.
     """
 
     logits: Tensor
@@ -35,6 +35,12 @@ class Batch:
         if self.weights is None:
             return self.logits.new_full((len(self.logits),), 1 / len(self.logits))
         return (self.weights / self.weights.sum().clamp(min=1e-30)).to(self.logits.dtype)
+
+    def where(self, chosen: Tensor) -> Self:
+        """The chosen rows. On a GPU the others stay, with no weight, so that no shape changes."""
+        if chosen.is_cpu:
+            return self.take(chosen.nonzero()[:, 0])
+        return replace(self, weights=chosen if self.weights is None else chosen * self.weights)
 
     def take(self, rows: Tensor) -> Self:
         """The batch of the rows at these positions."""

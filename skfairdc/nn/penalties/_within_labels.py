@@ -34,11 +34,11 @@ class WithinLabels(Penalty):
     def forward(self, batch: Batch) -> Tensor:
         if batch.labels is None:
             raise ValueError("WithinLabels needs a Batch that has labels.")
-        strata = [(batch.labels == label).nonzero()[:, 0] for label in self.labels]
+        strata = [batch.where(batch.labels == label) for label in self.labels]
         values = [
-            penalty(batch.take(rows))
-            for penalty, rows in zip(self.penalties, strata, strict=True)
-            if len(rows)
+            penalty(stratum)
+            for penalty, stratum in zip(self.penalties, strata, strict=True)
+            if len(stratum.logits)
         ]
         if not values:
             return batch.logits[:0].sum()

@@ -1,0 +1,98 @@
+"""A local copy of CelebA, with its published split."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Bunch
+
+from skfairdc.datasets._bunch import make_bunch, make_image_bunch
+from skfairdc.inputs import ImageFiles
+
+_IMAGES = "img_align_celeba"
+
+
+def load_celeba(
+    path: str | os.PathLike[str],
+    *,
+    target: str = "Smiling",
+    sensitive: str | Sequence[str] = "Male",
+    size: int | tuple[int, int] | None = None,
+) -> Bunch:
+    """Load CelebA: tell one of 40 annotations from a face, with others as the attribute.
+
+    The faces are by Liu, Luo, Wang and Tang (2015), for non-commercial research only.
+
+    Parameters
+    ----------
+    path : path
+        The folder that holds ``list_attr_celeba.txt``, ``list_eval_partition.txt`` and
+        ``img_align_celeba`` (a folder or a zip), directly or under ``Anno``, ``Eval`` and ``Img``.
+    target : str, default="Smiling"
+    sensitive : str or list of str, default="Male"
+    size : int or (height, width), default=None
+        As in :class:`skfairdc.ImageFiles`.
+
+    Returns
+    -------
+    Bunch
+        As from :func:`load_utkface`, without ``skipped``. ``frame`` has each annotation as 0 or 1.
+    """
+    root = Path(path).expanduser()
+    listing = _find(root, "Anno", "list_attr_celeba.txt")
+    frame = _read(listing, (-1, 1), skiprows=1).clip(lower=0)
+    partition = _find(root, "Eval", "list_eval_partition.txt")
+    parts = _read(partition, (0, 1, 2), names=["part"])["part"]
+    if len(unmatched := frame.index.symmetric_difference(parts.index)):
+        raise ValueError(
+            f"{listing} and {partition} differ in {len(unmatched)} files, such as {unmatched[0]}. "
+            "One may be cut short: download it again."
+        )
+    if (stated := pd.read_csv(listing, header=None, nrows=1).iloc[0, 0]) != len(frame):
+        warnings.warn(f"{listing} announces {stated} images, and lists {len(frame)}.", stacklevel=2)
+    if target not in frame:
+        raise ValueError(f"target must be one of {list(frame)}; got {target!r}.")
+
+    images, parts = _images(root, frame.index, size), parts[frame.index].to_numpy()
+    frame = frame.reset_index(names="file")
+    table = make_bunch(frame, target, sensitive)
+    rows = [np.flatnonzero(parts == part) for part in range(3)]
+    return make_image_bunch(images, table.target, table.sensitive_features, frame, rows)
+
+
+def _find(root: Path, folder: str, *names: str) -> Path:
+    for path in (place / name for name in names for place in (root, root / folder)):
+        if path.exists():
+            return path
+    raise FileNotFoundError(f"{names[0]} is neither in {root} nor in its folder {folder}.")
+
+
+def _read(path: Path, allowed: tuple[int, ...], **layout: Any) -> pd.DataFrame:
+    """A table of integers, indexed by file."""
+    try:
+        frame = pd.read_csv(path, sep=r"\s+", **layout)
+    except ValueError as error:
+        raise ValueError(f"{path} is not one of CelebA's lists: {error}") from error
+    faulty = ~frame.isin(allowed).all(axis=1) | frame.index.duplicated()
+    if frame.empty or faulty.any():
+        where = "it has no rows" if frame.empty else f"see the row {frame.index[faulty][0]}"
+        raise ValueError(f"{path} must list each file once, with values in {allowed}: {where}.")
+    return frame
+
+
+def _images(root: Path, names: pd.Index, size: Any) -> ImageFiles:
+    place = _find(root, "Img", _IMAGES, f"{_IMAGES}.zip")
+    if place.is_dir():
+        archive, paths, present = None, [place / name for name in names], os.listdir(place)
+    else:
+        archive, paths = place, [f"{_IMAGES}/{name}" for name in names]
+        with ZipFile(place) as zipped:
+            present = [name.removeprefix(f"{_IMAGES}/") for name in zipped.namelist()]
+    if len(absent := names.difference(present)):
+        raise FileNotFoundError(f"{place} lacks {len(absent)} listed images, such as {absent[0]}.")
+    return ImageFiles(paths, size, archive)

@@ -1,0 +1,62 @@
+"""From stored rows to a module's inputs, on the device that trains."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from skfairdc.inputs import ImageRows
+from skfairdc.training._rows import Rows, chunk_rows
+
+
+class Feed:
+    """Images travel as they are stored, and become floats a batch at a time."""
+
+    def __init__(
+        self,
+        module: nn.Module,
+        rows: Rows,
+        device: torch.device,
+        augmentations: Sequence[Callable[[Tensor], Tensor]],
+    ) -> None:
+        self.device, self.augmentations = device, augmentations
+        self.images = rows.inputs.to(device) if isinstance(rows.inputs, ImageRows) else None
+        self.layout = _layout(module, rows.sample())
+
+    def store(self, rows: Rows) -> Rows:
+        """The rows as batches are taken from them: on the GPU, if they leave most of it free."""
+        if self.images is not None:
+            rows = replace(rows, inputs=rows.inputs.pixels)
+        shape, dtype = rows.inputs.shape, torch.from_numpy(rows.inputs[:1]).dtype
+        if math.prod(shape) * dtype.itemsize > _room(self.device):
+            return rows
+        inputs, step = torch.empty(shape, dtype=dtype, device=self.device), chunk_rows(rows.inputs)
+        for start in range(0, len(rows), step):
+            inputs[start : start + step] = torch.from_numpy(rows.inputs[start : start + step])
+        return replace(rows, inputs=inputs).to(self.device)
+
+    def __call__(self, batch: Rows, training: bool) -> Rows:
+        if self.images is None:
+            return batch
+        inputs = self.images.standardised(batch.inputs)
+        for augment in self.augmentations if training else ():
+            inputs = augment(inputs)
+        return replace(batch, inputs=inputs.contiguous(memory_format=self.layout))
+
+
+def _room(device: torch.device) -> int:
+    return torch.cuda.mem_get_info(device)[0] // 3 if device.type == "cuda" else 0
+
+
+@torch.no_grad()
+def _layout(module: nn.Module, sample: Tensor) -> torch.memory_format:
+    """Convolutions are faster with the channels last, but a module that calls ``view`` fails."""
+    if sample.ndim != 4:
+        return torch.contiguous_format
+    try:
+        module.eval()(sample.contiguous(memory_format=torch.channels_last))
+    except RuntimeError:
+        return torch.contiguous_format
+    return torch.channels_last

@@ -1,0 +1,73 @@
+import pickle
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+from sklearn.model_selection import train_test_split
+
+from skfairdc import ImageFiles
+
+PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
+
+
+@pytest.fixture
+def shades(tmp_path):
+    paths = [tmp_path / f"{shade}.png" for shade in range(10)]
+    for shade, path in enumerate(paths):
+        Image.new("L", (8, 6), shade).save(path)
+    return paths
+
+
+def test_it_is_sliced_like_an_array(shades):
+    files = ImageFiles(shades)
+    train, test, kept, held = train_test_split(files, range(10), random_state=0)
+    assert (train.shape, len(test)) == ((7, 3, 6, 8), 3)
+    for part, rows in [
+        (train, kept),
+        (test, held),
+        (files[np.arange(10) > 7], [8, 9]),
+        (files[4], [4]),
+    ]:
+        assert part.load()[:, 0, 0, 0].tolist() == rows
+
+
+def test_a_zip_and_a_pickle_give_the_same(shades, tmp_path):
+    with ZipFile(tmp_path / "all.zip", "w") as archive:
+        for path in shades:
+            archive.write(path, path.name)
+    zipped = ImageFiles([path.name for path in shades], archive=tmp_path / "all.zip")
+    assert_array_equal(pickle.loads(pickle.dumps(zipped)).load(), ImageFiles(shades).load())
+
+
+def test_an_image_is_read_as_a_viewer_shows_it(tmp_path):
+    upright, exif = Image.fromarray(PIXELS), Image.Exif()
+    exif[0x0112] = 6  # the orientation of a phone held upright
+    upright.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=exif)
+    upright.convert("RGBA").save(tmp_path / "alpha.png")
+    upright.quantize().save(tmp_path / "palette.png")
+    Image.fromarray(np.pad(PIXELS, ((0, 0), (5, 5), (0, 0)))).save(tmp_path / "wide.bmp")
+    for image in ImageFiles(sorted(tmp_path.iterdir())).load():
+        assert_array_equal(image.transpose(1, 2, 0), PIXELS)
+
+
+def test_a_large_photograph_is_scaled_down(tmp_path):
+    Image.new("RGB", (2000, 1000), (200, 100, 0)).save(tmp_path / "large.jpg")
+    pixels = ImageFiles([tmp_path / "large.jpg"]).load()
+    assert pixels.shape == (1, 3, 224, 448)
+    assert pixels.mean((0, 2, 3)) == pytest.approx([200, 100, 0], abs=2)
+
+
+def test_a_bad_file_is_named(shades, tmp_path):
+    Image.fromarray(PIXELS).save(tmp_path / "whole.png")
+    (tmp_path / "cut.png").write_bytes((tmp_path / "whole.png").read_bytes()[:100])
+    (tmp_path / "text.jpg").write_text("not found")
+    Image.fromarray(np.full((6, 8), 9000, np.uint16)).save(tmp_path / "deep.png")
+    for name in ("cut.png", "text.jpg", "absent.png", "deep.png"):
+        with pytest.raises(ValueError, match=f"Cannot read the image .*{name}"):
+            ImageFiles([*shades, tmp_path / name]).load()
+    with pytest.raises(ValueError, match="must list the files"):
+        ImageFiles(tmp_path)
+    with pytest.raises(ValueError, match="size must be"):
+        ImageFiles(shades, size=0.5)
