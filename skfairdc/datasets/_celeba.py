@@ -78,6 +78,8 @@ def _read(path: Path, allowed: tuple[int, ...], **layout: Any) -> pd.DataFrame:
         frame = pd.read_csv(path, sep=r"\s+", **layout)
     except ValueError as error:
         raise ValueError(f"{path} is not one of CelebA's lists: {error}") from error
+    if frame.index.nlevels > 1:
+        raise ValueError(f"{path} has rows of more values than it has columns. Download it again.")
     faulty = ~frame.isin(allowed).all(axis=1) | frame.index.duplicated()
     if frame.empty or faulty.any():
         where = "it has no rows" if frame.empty else f"see the row {frame.index[faulty][0]}"

@@ -106,8 +106,6 @@ class Fitting:
                     rows.sample(),
                     n_strata=criterion[1].shape[0],
                     n_groups=int(rows.groups.max()) + 1 if correction else 0,
-                    # The head must not teach the features what the penalty takes out of them.
-                    detach=estimator._penalty().needs_features,
                     generator=generator,
                 )
             else:

@@ -37,8 +37,6 @@ class Ensemble(nn.Module):
         1 for P(group | row), or the number of classes for P(group | row, label).
     n_groups : int
         0 for a model that infers no group, and so has no correction.
-    detach : bool
-        Keep the head's gradient out of the features.
     """
 
     multipliers: Tensor
@@ -50,12 +48,10 @@ class Ensemble(nn.Module):
         sample: Tensor,
         n_strata: int,
         n_groups: int,
-        *,
-        detach: bool = False,
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
-        self.members, self.detach = members, detach
+        self.members = members
         self.n_strata, self.n_groups = n_strata, n_groups
         with torch.no_grad():
             outputs, features = members.eval()(sample)
@@ -71,7 +67,7 @@ class Ensemble(nn.Module):
 
     def views(self, inputs: Tensor) -> Views:
         outputs, features = self.members(inputs)
-        logits = self.head(features.detach() if self.detach else features)
+        logits = self.head(features)
         shape = self.n_members, self.n_strata, self.n_groups, len(inputs)
         return Views(outputs, features, logits.view(shape).log_softmax(2))
 

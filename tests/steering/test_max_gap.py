@@ -127,6 +127,11 @@ def test_without_the_correction_no_group_is_inferred(people, unseen):
     assert model.module_.head.weight.numel() == model.changed_share_ == 0
 
 
+def test_a_penalty_on_features_leaves_the_correction_something_to_work_with(adult):
+    model = fit(adult, penalize="features", max_gap=0.02)
+    assert model.score(adult.X_test, adult.y_test) > 0.845
+
+
 def test_a_users_module_is_steered(people, unseen):
     module = nn.Sequential(nn.Linear(3, 16), nn.Tanh(), nn.Linear(16, 1))
     model = fit(people, module=module, encoding=None, max_epochs=8, learning_rate=0.03)

@@ -24,7 +24,7 @@ class Adversary(Penalty):
     """
 
     needs_features = True
-    gentle_weight = 0.005  # much more, and the features no longer tell the groups to a correction
+    gentle_weight = 0.05
 
     def __init__(self, remaining_ratio: float | None = None) -> None:
         super().__init__()
