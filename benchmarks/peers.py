@@ -23,22 +23,22 @@ def ours(train: Data, constraints: str, seed: int, **parameters: object) -> Pred
     return lambda test: model.predict(test.X)
 
 
-def reduction(train: Data, constraints: str, seed: int) -> Predict:
+def reduction(train: Data, constraints: str, seed: int, max_gap: float = MAX_GAP) -> Predict:
     # The bound is on each group's distance from the overall rate, so it is half the gap.
     kind = DemographicParity if constraints == "demographic_parity" else EqualizedOdds
-    model = ExponentiatedGradient(boosting(train.X, seed), kind(difference_bound=MAX_GAP / 2))
+    model = ExponentiatedGradient(boosting(train.X, seed), kind(difference_bound=max_gap / 2))
     model.fit(train.X, train.y, sensitive_features=train.z)
     return lambda test: model.predict(test.X, random_state=seed)
 
 
-def thresholds(train: Data, constraints: str, seed: int) -> Predict:
-    tol = MAX_GAP if constraints == "demographic_parity" else None  # which it alone supports
+def thresholds(train: Data, constraints: str, seed: int, max_gap: float = MAX_GAP) -> Predict:
+    tol = max_gap if constraints == "demographic_parity" else None  # which it alone supports
     model = ThresholdOptimizer(estimator=boosting(train.X, seed), constraints=constraints, tol=tol)
     model.fit(train.X, train.y, sensitive_features=train.z)
     return lambda test: model.predict(test.X, sensitive_features=test.z, random_state=seed)
 
 
-def oxonfair(train: Data, constraints: str, seed: int) -> Predict:
+def oxonfair(train: Data, constraints: str, seed: int, max_gap: float = MAX_GAP) -> Predict:
     """Groups are inferred, and the thresholds are fitted on a quarter of the rows, held out."""
     parts = train_test_split(*train, random_state=seed, stratify=2 * train.y + train.z)
     fitted, held_out = Data(*parts[::2]), Data(*parts[1::2])
@@ -47,5 +47,5 @@ def oxonfair(train: Data, constraints: str, seed: int) -> Predict:
         DataDict(held_out.y, held_out.X, held_out.z),
         inferred_groups=boosting(train.X, seed).fit(fitted.X, fitted.z),
     )
-    model.fit(group_metrics.accuracy, getattr(group_metrics, constraints), MAX_GAP)
+    model.fit(group_metrics.accuracy, getattr(group_metrics, constraints), max_gap)
     return lambda test: np.asarray(model.predict(DataDict(test.y, test.X)))

@@ -6,6 +6,8 @@ from skfairdc.estimators import (
     DistanceCovarianceClassifier,
     DistanceCovarianceRegressor,
     FairNetClassifier,
+    FairProjectionClassifier,
+    FairRepresentation,
     FairScratchTicketClassifier,
 )
 from skfairdc.inputs import ImageFiles
@@ -15,6 +17,8 @@ __all__ = [
     "DistanceCovarianceClassifier",
     "DistanceCovarianceRegressor",
     "FairNetClassifier",
+    "FairProjectionClassifier",
+    "FairRepresentation",
     "FairScratchTicketClassifier",
     "FairnessWarning",
     "ImageFiles",

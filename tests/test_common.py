@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skfairdc import (
     DistanceCovarianceClassifier,
     DistanceCovarianceRegressor,
     FairNetClassifier,
+    FairProjectionClassifier,
+    FairRepresentation,
     FairScratchTicketClassifier,
 )
 
@@ -18,7 +21,7 @@ class SuppliesGroups:
     def fit(self, X, y, sample_weight=None):
         groups = np.arange(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))) // 2 % 2
         super().fit(X, y, sample_weight, sensitive_features=groups)
-        assert "penalty" in self.history_[-1]
+        assert hasattr(self, "multipliers_") or "penalty" in self.history_[-1]
         return self
 
 
@@ -38,7 +41,15 @@ class Ticket(SuppliesGroups, FairScratchTicketClassifier):
     pass
 
 
-BATCHES = "Repeating rows changes the mini-batches, so the two fits take different steps."
+class Projection(SuppliesGroups, FairProjectionClassifier):
+    pass
+
+
+class Representation(SuppliesGroups, FairRepresentation):
+    pass
+
+
+BATCHES = "Repeating rows changes the mini-batches and the folds, so the two fits differ."
 
 
 # The checks' tables have too few rows to measure a gap on, and the estimators say so.
@@ -47,6 +58,8 @@ BATCHES = "Repeating rows changes the mini-batches, so the two fits take differe
     [
         Classifier(),
         Regressor(),
+        Projection(LogisticRegression(), group_estimator=LogisticRegression()),
+        Representation(max_epochs=2),
         Net(fairness_weight=1, max_epochs=20),
         Ticket(fairness_weight=1, max_epochs=20),
     ],

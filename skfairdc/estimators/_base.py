@@ -7,19 +7,17 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 import torch
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from skfairdc.estimators._fair import VALIDATED, BaseFair
 from skfairdc.estimators._fitting import Fitting, Signature, Trained
 from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._sample import Sample, read_sample
 from skfairdc.estimators._scoring import outputs_of
-from skfairdc.estimators._shift import HINT, check_same_scale
-from skfairdc.inputs import ImageEncoder, PlainEncoder, Table, TableEncoder, as_inputs, is_images
+from skfairdc.inputs import ImageEncoder, PlainEncoder, Table, TableEncoder, is_images
 from skfairdc.nn import DistanceCovariance, Penalty
 from skfairdc.steering import Decisions, Report, find_multipliers, find_weight, warn_of_shortfall
 from skfairdc.training import serial_numpy
@@ -27,7 +25,7 @@ from skfairdc.training import serial_numpy
 
 # A dataclass writes the constructor that only stores, and lets subclasses add parameters.
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseNetwork(BaseEstimator, ABC):
+class BaseNetwork(BaseFair, ABC):
     """Subclasses say what the target is, and may change the penalty and what is trained."""
 
     fairness_weight: Any = "auto"
@@ -55,9 +53,7 @@ class BaseNetwork(BaseEstimator, ABC):
     verbose: int = 0
     random_state: Any = None
 
-    __metadata_request__fit: ClassVar = dict.fromkeys(
-        ["sensitive_features", "X_val", "y_val", "sensitive_features_val"], True
-    )
+    __metadata_request__fit: ClassVar = VALIDATED
 
     def fit(
         self,
@@ -97,11 +93,9 @@ class BaseNetwork(BaseEstimator, ABC):
     ) -> Fitting:
         """Check and encode the data. What this fits is the same for every gap and weight."""
         check_parameters(self.get_params(deep=False))
-        if self._is_penalised() and sensitive_features is None:
-            raise ValueError(
-                "fit needs sensitive_features: the attribute's values, or the name of its column "
-                "in X. In a Pipeline, turn on metadata routing or pass <step>__sensitive_features. "
-                "For a model with no constraint, set fairness_weight=0."
+        if self._is_penalised():
+            self._require_attribute(
+                sensitive_features, " For no constraint, set fairness_weight=0."
             )
         sample = read_sample(X, y, sample_weight, sensitive_features, self.sensitive_type)
         previous = None
@@ -111,8 +105,7 @@ class BaseNetwork(BaseEstimator, ABC):
         else:
             self._begin_afresh(sample)
         held_out = sample.validation(self._is_penalised(), *validation)
-        if held_out is not None:
-            self._check_validation(sample, held_out)
+        self._check_validation(sample, held_out)
 
         fitting = Fitting(self, sample, held_out, self._seed, previous)
         signature = fitting.signature()
@@ -128,8 +121,7 @@ class BaseNetwork(BaseEstimator, ABC):
 
     def _begin_afresh(self, sample: Sample) -> None:
         self._forget("module_")  # a fit that fails must not leave parts of two models
-        validate_data(self, sample.X, skip_check_array=True)
-        self.sensitive_columns_ = sample.sensitive_columns
+        self._learn_columns(sample)
         weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
         self.encoder_ = self._encoder(sample.X).fit(sample.X, self._fit_targets(sample), weights)
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -148,17 +140,6 @@ class BaseNetwork(BaseEstimator, ABC):
             )
         return TableEncoder(self.categorical_features) if self.encoding else PlainEncoder()
 
-    def _check_validation(self, sample: Sample, validation: Sample) -> None:
-        if is_images(sample.X):
-            return  # the encoder checks them
-        if isinstance(validation.X, pd.DataFrame) != isinstance(sample.X, pd.DataFrame):
-            raise ValueError(f"X and X_val must both be data frames, or neither. {HINT}")
-        try:
-            self._inputs(validation.X)
-        except ValueError as error:
-            raise ValueError(f"X_val does not have the columns of X. {HINT}") from error
-        check_same_scale(sample.X, validation.X)
-
     def _finish(self, fitting: Fitting) -> Report | None:
         """Train, steer and, given rows to do it on, measure."""
         report: Report | None
@@ -168,10 +149,7 @@ class BaseNetwork(BaseEstimator, ABC):
             trained, held_out = fitting.network(self.fairness_weight)
             report = None if held_out is None else held_out.report()
         self._adopt(trained)
-        self._forget("gap_", "gap_interval_", "changed_share_", "validation_score_")
-        if report is not None:
-            self.gap_, self.gap_interval_ = report.estimate.gap, report.estimate.interval
-            self.changed_share_, self.validation_score_ = report.changed_share, report.score
+        self._record(report)
         return report
 
     def _adopt(self, trained: Trained) -> None:
@@ -195,11 +173,6 @@ class BaseNetwork(BaseEstimator, ABC):
             report = held_out.report()
         warn_of_shortfall(held_out, report, self.max_gap)
         return trained, report
-
-    def _forget(self, *names: str) -> None:
-        for name in names:
-            if hasattr(self, name):
-                delattr(self, name)
 
     def _is_penalised(self) -> bool:
         return self.fairness_weight != 0 or self.dual_step != 0
@@ -243,17 +216,6 @@ class BaseNetwork(BaseEstimator, ABC):
     @abstractmethod
     def _n_outputs(self) -> int:
         """The width of the network's output."""
-
-    def _inputs(self, X: Any) -> Table:
-        """``X`` without the attribute's columns, checked against what ``fit`` saw."""
-        X = as_inputs(X)
-        if isinstance(self.encoder_, ImageEncoder):
-            return X
-        if is_images(X):
-            raise ValueError(f"The model was fitted on a table, and X has the shape {X.shape}.")
-        if self.sensitive_columns_ and isinstance(X, pd.DataFrame):
-            X = X.drop(columns=self.sensitive_columns_, errors="ignore")
-        return validate_data(self, X, reset=False, skip_check_array=True)
 
     def _predictor(self) -> nn.Module:
         """``module_``, or a faster module with the same outputs."""

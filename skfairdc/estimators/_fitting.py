@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from torch import nn
 
+from skfairdc.estimators._criterion import FOLDS, criterion, deal_folds, inferred_groups
 from skfairdc.estimators._modules import make_members, make_network
 from skfairdc.estimators._recipe import make_recipe
 from skfairdc.estimators._sample import Sample
 from skfairdc.estimators._scoring import as_scores, outputs_of, score_members
 from skfairdc.nn import Ensemble
-from skfairdc.steering import FEWEST_ROWS, Cells, HeldOut, Scores, ScoreSet
+from skfairdc.steering import Cells, HeldOut, Scores, ScoreSet
 from skfairdc.training import (
     EnsembleObjective,
     History,
@@ -25,9 +26,6 @@ from skfairdc.training import (
     train,
     training_device,
 )
-
-FOLDS = 4
-_MOST_GROUPS = 500
 
 
 class Trained(NamedTuple):
@@ -93,8 +91,8 @@ class Fitting:
         """Members that are each blind to a fold, or one member if there are validation rows."""
         if weight in self._ensembles:
             return self._ensembles[weight]
-        estimator, criterion = self.estimator, self._criterion()
-        rows = replace(self.rows, groups=self._inferred_groups(), folds=self.folds())
+        estimator, (decisions, cells) = self.estimator, self._criterion()
+        rows = replace(self.rows, groups=inferred_groups(self.sample), folds=self.folds())
         validation = self.validation_rows
         if validation is not None:
             validation = replace(validation, folds=np.full(len(validation), -1))
@@ -104,7 +102,7 @@ class Fitting:
                 module = Ensemble(
                     make_members(estimator, rows, FOLDS if validation is None else 1, generator),
                     rows.sample(),
-                    n_strata=criterion[1].shape[0],
+                    n_strata=cells.shape[0],
                     n_groups=int(rows.groups.max()) + 1 if correction else 0,
                     generator=generator,
                 )
@@ -112,7 +110,7 @@ class Fitting:
                 module = copy.deepcopy(self.previous.module)
             trained = self._train(module, EnsembleObjective, weight, rows, validation)
         scores = score_members(module, rows if validation is None else validation, self.device)
-        self._ensembles[weight] = trained, HeldOut(scores, *criterion)
+        self._ensembles[weight] = trained, HeldOut(scores, decisions, cells)
         return self._ensembles[weight]
 
     def cross_validated(self, weight: float) -> HeldOut:
@@ -128,7 +126,7 @@ class Fitting:
         estimator = self.estimator
         if estimator.fairness_weight != "auto":
             return Signature((), None)
-        groups, folded = self._inferred_groups(), self.validation is None
+        groups, folded = inferred_groups(self.sample), self.validation is None
         parity = estimator._conditioning_labels() is None
         rows = zlib.crc32(groups.tobytes() + self.rows.targets.tobytes()) if folded else None
         return Signature((bool(estimator.correction), parity, folded, int(groups.max())), rows)
@@ -166,39 +164,15 @@ class Fitting:
         return Trained(module, history, objective.fairness_weight.item(), estimator._settle(module))
 
     def _criterion(self) -> tuple[Any, Cells]:
-        """What is decided on the rows that are measured, and in which cells."""
-        sample, rows = self.validation or self.sample, self.validation_rows or self.rows
-        codes, names = sample.groups
-        if len(names) > _MOST_GROUPS:
-            raise ValueError(
-                f"sensitive_features has {len(names)} groups, and a gap can be steered among at "
-                f"most {_MOST_GROUPS}. Merge groups, or set a numeric fairness_weight."
-            )
-        ones = np.ones(len(rows))
-        weights = ones if rows.weights is None else rows.weights
-        costs = ones if rows.loss_weights is None else rows.loss_weights
-        decisions = self.estimator._decisions(rows.targets, costs / costs.sum())
-        if self.estimator._conditioning_labels() is None:
-            return decisions, Cells(codes, names, weights)
-        return decisions, Cells(
-            codes, names, weights, rows.targets, self.estimator.classes_.tolist()
+        rows = self.validation_rows or self.rows
+        return criterion(
+            self.estimator, self.validation or self.sample, rows.targets, rows.loss_weights
         )
 
-    def _inferred_groups(self) -> np.ndarray:
-        """The groups that the head tells apart: those too small to steer count as one."""
-        codes = self.sample.groups.codes
-        large = np.bincount(codes) >= FEWEST_ROWS
-        return np.where(large, large.cumsum() - 1, large.sum())[codes]
-
     def folds(self) -> np.ndarray:
-        """Rows dealt out in turn, so that each fold has its share of each group and target."""
-        n_rows = len(self.rows)
-        folds = np.full(n_rows, -1)
-        if self.validation is None:
-            order = np.random.default_rng([self.seed, 1]).permutation(n_rows)
-            order = order[np.lexsort((self.rows.targets[order], self.sample.groups.codes[order]))]
-            folds[order] = np.arange(n_rows) % FOLDS
-        return folds
+        if self.validation is not None:
+            return np.full(len(self.rows), -1)
+        return deal_folds(self.rows.targets, self.sample.groups.codes, FOLDS, self.seed)
 
     def generator(self, stream: int = 0) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed + stream * 2**31)

@@ -16,8 +16,8 @@ class FairNetClassifier(BaseNetworkClassifier):
     Parameters
     ----------
     penalty : str or callable, default="distance_covariance"
-        Or "logistic", "hinge" or "linear", which need two classes and two groups; "adversarial";
-        or your own :class:`skfairdc.nn.Penalty`, or function of a :class:`skfairdc.nn.Batch`.
+        Or "logistic", "hinge", "linear", "adversarial", "mixup", "hgr", "fermi" or "fscl", each a
+        class in :mod:`skfairdc.nn`; or your own ``Penalty``, or function of a ``Batch``.
     """
 
     penalty: Any = "distance_covariance"

@@ -1,4 +1,4 @@
-"""What each parameter of the network estimators may be."""
+"""What each parameter of the estimators may be."""
 
 import math
 from collections.abc import Callable, Collection
@@ -59,6 +59,8 @@ _RULES = {
     "remaining_ratio": Rule(
         "a fraction in (0, 1], such as 0.1", lambda value: _RATE.holds(value) and value <= 1
     ),
+    "method": _one_of(["fairdisco", "dist_fair"]),
+    "n_components": _COUNT,
     "init": _one_of(["auto", *INITS, None]),
     "sparsity_pattern": _one_of(PATTERNS),
     "variant": _one_of(["scratch", "fine_tuned", "redrawn", "random", "trained"]),

@@ -32,10 +32,21 @@ def score_members(ensemble: Ensemble, rows: Rows, device: torch.device) -> Score
         views = ensemble.views(inputs)
         return torch.cat([views.outputs, views.groups.exp().flatten(1, 2)], dim=1)
 
-    def scores(values: Tensor) -> Scores:
-        groups = values[n_outputs:].view(ensemble.n_strata, ensemble.n_groups, len(rows))
-        return Scores(values[:n_outputs].numpy(), directions(values[:n_outputs], groups).numpy())
-
     values = evaluate(ensemble, together, rows.inputs, device, dim=-1)
-    blind = values.gather(0, torch.from_numpy(rows.folds.clip(0)).expand_as(values[:1]))[0]
-    return ScoreSet(scores(blind), scores(values.mean(0)), [scores(each) for each in values])
+    groups = values[:, n_outputs:].unflatten(1, (ensemble.n_strata, ensemble.n_groups))
+    return as_score_set(values[:, :n_outputs], groups, rows.folds.clip(0))
+
+
+def as_score_set(outputs: Tensor, groups: Tensor, folds: np.ndarray) -> ScoreSet:
+    """From each member's outputs and probabilities of groups, and the member blind to each row."""
+
+    def scores(outputs: Tensor, groups: Tensor) -> Scores:
+        return Scores(outputs.numpy(), directions(outputs, groups).numpy())
+
+    def blind(values: Tensor) -> Tensor:
+        return values.gather(0, torch.from_numpy(folds).expand_as(values[:1]))[0]
+
+    members = [scores(*each) for each in zip(outputs, groups, strict=True)]
+    return ScoreSet(
+        scores(blind(outputs), blind(groups)), scores(outputs.mean(0), groups.mean(0)), members
+    )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from skfairdc.estimators._fitting import FOLDS, Fitting, Trained
+from skfairdc.estimators._criterion import FOLDS
+from skfairdc.estimators._fitting import Fitting, Trained
 from skfairdc.estimators._modules import make_members, make_network
 from skfairdc.estimators._recipe import make_recipe
 from skfairdc.estimators._scoring import as_scores

@@ -2,6 +2,7 @@
 
 from skfairdc.inputs._containers import (
     Table,
+    as_columns,
     as_pandas,
     as_table,
     check_length,
@@ -10,10 +11,11 @@ from skfairdc.inputs._containers import (
 from skfairdc.inputs._encoding import PlainEncoder, TableEncoder
 from skfairdc.inputs._files import ImageFiles, read_file
 from skfairdc.inputs._images import IMAGE_SUFFIXES, ImageEncoder, ImageRows, as_inputs, is_images
-from skfairdc.inputs._sensitive import Attribute, Groups, read_attribute
+from skfairdc.inputs._sensitive import FEWEST_ROWS, Attribute, Groups, read_attribute
 from skfairdc.inputs._targets import positive_index, read_labels, read_weights
 
 __all__ = [
+    "FEWEST_ROWS",
     "IMAGE_SUFFIXES",
     "Attribute",
     "Groups",
@@ -23,6 +25,7 @@ __all__ = [
     "PlainEncoder",
     "Table",
     "TableEncoder",
+    "as_columns",
     "as_inputs",
     "as_pandas",
     "as_table",

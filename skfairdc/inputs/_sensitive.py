@@ -10,6 +10,7 @@ from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from skfairdc.inputs._containers import as_columns, check_length, check_same_order, factorize
 
+FEWEST_ROWS = 30  # of a group whose rates can be measured
 _TYPES = ("auto", "categorical", "continuous")
 _MOST_WHOLE_VALUES = 20
 _QUINTILES = (0.2, 0.4, 0.6, 0.8)
@@ -33,11 +34,15 @@ class Attribute:
     def types(self) -> list[str]:
         return ["categorical" if isinstance(c, Groups) else "continuous" for c in self.columns]
 
-    def groups(self, weights: np.ndarray | None = None) -> Groups:
-        """The intersections of all columns, continuous ones cut into quintiles."""
-        groups = _intersect(
+    def intersections(self, weights: np.ndarray | None = None) -> Groups:
+        """Of all columns, continuous ones cut into quintiles."""
+        return _intersect(
             [c if isinstance(c, Groups) else _quintiles(c, weights) for c in self.columns]
         )
+
+    def groups(self, weights: np.ndarray | None = None) -> Groups:
+        """The intersections, of which there must be two or more."""
+        groups = self.intersections(weights)
         if len(groups.names) < 2:
             raise ValueError(
                 f"{self.name} has only one group, {groups.names[0]!r}, so there is no gap. Give "

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from sklearn import get_config
+from sklearn.metrics import accuracy_score
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skfairdc.inputs import as_pandas, split_named_columns
@@ -13,9 +15,17 @@ from skfairdc.metrics._gaps import delta_dp, delta_eo, delta_eopp
 from skfairdc.metrics._ks import delta_ks
 from skfairdc.metrics._spreads import check_agg
 
+
+def accuracy(
+    y_true: Any, y_pred: Any, *, sensitive_features: Any, sample_weight: Any = None
+) -> float:
+    return accuracy_score(y_true, y_pred, sample_weight=sample_weight)
+
+
 _STATISTICS = (distance_covariance, distance_correlation)
 _METRICS = {
-    metric.__name__: metric for metric in (delta_dp, delta_eo, delta_eopp, delta_ks, *_STATISTICS)
+    metric.__name__: metric
+    for metric in (delta_dp, delta_eo, delta_eopp, delta_ks, accuracy, *_STATISTICS)
 }
 
 
@@ -32,7 +42,8 @@ def make_fairness_scorer(
     metric : str or callable
         "delta_dp", "delta_eo", "delta_eopp" or "delta_ks", which score ``predict``;
         "distance_covariance" or "distance_correlation", which score ``predict_proba`` if there is
-        one; or a function ``(y_true, y_pred, *, sensitive_features)``.
+        one; or a function ``(y_true, y_pred, *, sensitive_features)``. "accuracy" is not negated,
+        and unlike scikit-learn's it serves a model that needs the attribute to predict.
     sensitive_column : str or list of str, default=None
         The columns of ``X`` that hold the attribute. By default the scorer requests
         ``sensitive_features`` through metadata routing, which must be on.
@@ -60,6 +71,22 @@ def make_fairness_scorer(
     if metric in _METRICS.values():
         check_agg(options.get("agg", "mean"))
     return FairnessScorer(metric, sensitive_column, options)
+
+
+def needs_attribute(estimator: Any) -> bool:
+    """Whether the model, or the one that ends a Pipeline or that a search tunes, does."""
+    if isinstance(estimator, Pipeline):
+        return needs_attribute(estimator.steps[-1][1])
+    if hasattr(estimator, "refit"):
+        return needs_attribute(getattr(estimator, "best_estimator_", estimator.estimator))
+    return getattr(estimator, "needs_attribute", False)
+
+
+def predict_with(estimator: Any, X: Any, sensitive_features: Any) -> Any:
+    if not needs_attribute(estimator):
+        return estimator.predict(X)
+    best = getattr(estimator, "best_estimator_", estimator)  # a search's predict takes only X
+    return best.predict(X, sensitive_features=sensitive_features)
 
 
 class FairnessScorer:
@@ -103,7 +130,8 @@ class FairnessScorer:
         if sample_weight is not None:
             options["sample_weight"] = sample_weight
         if self.metric not in _STATISTICS:
-            return -self.metric(y, estimator.predict(X), **options)
+            value = self.metric(y, predict_with(estimator, X, sensitive_features), **options)
+            return value if self.metric is accuracy else -value
         if not hasattr(estimator, "predict_proba"):
             return -self.metric(estimator.predict(X), **options)
         scores = estimator.predict_proba(X)

@@ -1,6 +1,18 @@
 """Choosing among models that trade accuracy against a gap."""
 
+from skfairdc.model_selection._compare import compare
+from skfairdc.model_selection._fairlearn import FairlearnAdapter
+from skfairdc.model_selection._history import HistoryDisplay
 from skfairdc.model_selection._path import FairnessPath, fairness_path
 from skfairdc.model_selection._refit import best_within
+from skfairdc.model_selection._tradeoff import TradeoffDisplay
 
-__all__ = ["FairnessPath", "best_within", "fairness_path"]
+__all__ = [
+    "FairlearnAdapter",
+    "FairnessPath",
+    "HistoryDisplay",
+    "TradeoffDisplay",
+    "best_within",
+    "compare",
+    "fairness_path",
+]

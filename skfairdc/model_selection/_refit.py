@@ -41,8 +41,8 @@ class _BestWithin:
     score: str
 
     def __call__(self, cv_results: Mapping[str, Any]) -> int:
-        gaps = np.abs(_means(cv_results, "gap", self.gap))
-        scores = _means(cv_results, "score", self.score)
+        gaps = np.abs(mean_scores(cv_results, "gap", self.gap))
+        scores = mean_scores(cv_results, "score", self.score)
         usable = np.isfinite(gaps) & np.isfinite(scores)
         if not usable.any():
             raise ValueError(
@@ -65,7 +65,7 @@ class _BestWithin:
         return closest
 
 
-def _means(cv_results: Mapping[str, Any], argument: str, key: str) -> np.ndarray:
+def mean_scores(cv_results: Mapping[str, Any], argument: str, key: str) -> np.ndarray:
     prefix = "mean_test_"
     if prefix + key not in cv_results:
         keys = [name.removeprefix(prefix) for name in cv_results if name.startswith(prefix)]

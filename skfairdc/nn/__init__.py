@@ -2,7 +2,8 @@
 
 from skfairdc.nn import functional
 from skfairdc.nn._augment import AUGMENTATIONS
-from skfairdc.nn._ensemble import Ensemble, directions
+from skfairdc.nn._autoencoder import Autoencoder, density_distance
+from skfairdc.nn._ensemble import Ensemble, corrected, directions
 from skfairdc.nn._features import forward_with_features
 from skfairdc.nn._inits import INITS, draw_weights, looks_untrained
 from skfairdc.nn._masks import PATTERNS, add_masks, fix_masks, remove_masks
@@ -12,10 +13,14 @@ from skfairdc.nn._outputs import as_outputs
 from skfairdc.nn._resnet import ResNet18
 from skfairdc.nn._shrink import shrink
 from skfairdc.nn.penalties import (
+    FERMI,
+    FSCL,
+    HGR,
     PENALTIES,
     Adversary,
     Batch,
     DistanceCovariance,
+    Mixup,
     Penalty,
     Surrogate,
     Task,
@@ -25,15 +30,20 @@ from skfairdc.nn.penalties import (
 
 __all__ = [
     "AUGMENTATIONS",
+    "FERMI",
+    "FSCL",
+    "HGR",
     "INITS",
     "MLP",
     "PATTERNS",
     "PENALTIES",
     "Adversary",
+    "Autoencoder",
     "Batch",
     "Copies",
     "DistanceCovariance",
     "Ensemble",
+    "Mixup",
     "Penalty",
     "ResNet18",
     "StackedMLP",
@@ -43,6 +53,8 @@ __all__ = [
     "add_masks",
     "as_outputs",
     "as_penalty",
+    "corrected",
+    "density_distance",
     "directions",
     "draw_weights",
     "fix_masks",

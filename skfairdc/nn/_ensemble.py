@@ -73,10 +73,13 @@ class Ensemble(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         views = self.views(inputs)
-        outputs = views.outputs.mean(0)
-        along = directions(outputs, views.groups.exp().mean(0))
-        shift = (self.multipliers.to(outputs.dtype)[..., None] * along).sum(1)
-        return (outputs - shift).T / self.temperature
+        outputs, groups = views.outputs.mean(0), views.groups.exp().mean(0)
+        return corrected(outputs, groups, self.multipliers).T / self.temperature
+
+
+def corrected(outputs: Tensor, groups: Tensor, multipliers: Tensor) -> Tensor:
+    shifts = multipliers.to(outputs.dtype)[..., None] * directions(outputs, groups)
+    return outputs - shifts.sum(1)
 
 
 def directions(outputs: Tensor, groups: Tensor) -> Tensor:

@@ -1,13 +1,12 @@
 """Measuring a model's gap on rows that it has not seen, and closing it. numpy only."""
 
-from skfairdc.steering._cells import FEWEST_ROWS, Cells
+from skfairdc.steering._cells import Cells
 from skfairdc.steering._decisions import ClassDecisions, Decisions, QuantityDecisions
 from skfairdc.steering._held_out import HeldOut, Report, Scores, ScoreSet
 from skfairdc.steering._steer import find_multipliers, find_weight
 from skfairdc.steering._warnings import FairnessWarning, warn_of_shortfall
 
 __all__ = [
-    "FEWEST_ROWS",
     "Cells",
     "ClassDecisions",
     "Decisions",

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-FEWEST_ROWS = 30  # in a cell that is steered
-
 
 class Cells:
     """Row weights that sum to 1 within each cell, and how many rows each cell is worth.

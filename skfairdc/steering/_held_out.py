@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skfairdc.steering._cells import FEWEST_ROWS, Cells
+from skfairdc.inputs import FEWEST_ROWS
+from skfairdc.steering._cells import Cells
 from skfairdc.steering._decisions import Decisions
 from skfairdc.steering._solver import Local
 

@@ -1,10 +1,15 @@
 """Saying when a model does not do what was asked."""
 
+import inspect
+import os
+import traceback
 import warnings
+from itertools import takewhile
+from pathlib import Path
 
 import numpy as np
 
-from skfairdc.steering._cells import FEWEST_ROWS
+from skfairdc.inputs import FEWEST_ROWS
 from skfairdc.steering._held_out import HeldOut, Report
 
 
@@ -46,4 +51,8 @@ def warn_of_shortfall(held_out: HeldOut, report: Report, max_gap: float) -> None
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, FairnessWarning, stacklevel=6)
+    """Point at the caller of the package, however deep this is."""
+    package = str(Path(__file__).parents[1]) + os.sep
+    frames = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    depth = len(list(takewhile(lambda name: name.startswith(package), frames)))
+    warnings.warn(message, FairnessWarning, stacklevel=depth + 1)

@@ -2,6 +2,7 @@
 
 from skorch.history import History
 
+from skfairdc.training._autoencoder import AutoencoderObjective
 from skfairdc.training._net import train
 from skfairdc.training._objective import EnsembleObjective, Objective
 from skfairdc.training._recipe import OPTIMIZERS, SCHEDULES, Recipe
@@ -12,6 +13,7 @@ from skfairdc.training._stack import MemberHistories, StackObjective
 __all__ = [
     "OPTIMIZERS",
     "SCHEDULES",
+    "AutoencoderObjective",
     "EnsembleObjective",
     "History",
     "MemberHistories",

@@ -1,5 +1,6 @@
 """The loss of the task plus λ times the penalty."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -70,7 +71,15 @@ class Objective(nn.Module):
         loss = _mean(row_losses(outputs, rows.targets), rows.loss_weights)
         if not self.penalties:
             return Step(loss, loss, None, outputs)
-        penalty = self.penalties[0](as_batch(rows, outputs, features, rows.weights))
+        penalty = self.penalties[0](
+            as_batch(
+                rows,
+                outputs,
+                features,
+                rows.weights,
+                lambda x: as_outputs(module(x), self.n_outputs),
+            )
+        )
         loss = loss + self.fairness_weight * penalty
         return Step(loss, loss, penalty, outputs)
 
@@ -98,7 +107,15 @@ class EnsembleObjective(Objective):
         # Members take turns under the penalty: the same pull on average, for the cost of one.
         features = views.features[turn].T if self.needs_features else None
         frequencies = seen[turn] if rows.weights is None else seen[turn] * rows.weights
-        penalty = self.penalties[turn](as_batch(rows, views.outputs[turn].T, features, frequencies))
+        penalty = self.penalties[turn](
+            as_batch(
+                rows,
+                views.outputs[turn].T,
+                features,
+                frequencies,
+                lambda x: module.members(x)[0][turn].T,
+            )
+        )
         descended = loss = loss + self.fairness_weight * penalty
         if module.n_groups and self.training:
             cells = rows.groups + (module.n_groups * rows.targets if module.n_strata > 1 else 0)
@@ -109,13 +126,21 @@ class EnsembleObjective(Objective):
         return Step(n_members * descended, loss, penalty, views.outputs.detach().mean(0).T)
 
 
-def as_batch(rows: Rows, outputs: Tensor, features: Tensor | None, weights: Tensor | None) -> Batch:
+def as_batch(
+    rows: Rows,
+    outputs: Tensor,
+    features: Tensor | None,
+    weights: Tensor | None,
+    network: Callable[[Tensor], Tensor] | None = None,
+) -> Batch:
     return Batch(
         logits=outputs,
         attribute=rows.attribute,
         labels=rows.targets,
         features=None if features is None else features.float(),
         weights=weights,
+        inputs=rows.inputs,
+        network=network,
     )
 
 

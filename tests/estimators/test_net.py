@@ -15,6 +15,9 @@ WEIGHTS = {
     "hinge": 0.3,
     "linear": 0.2,
     "adversarial": 3,
+    "mixup": 0.7,
+    "hgr": 3,
+    "fermi": 10,
 }
 both = pytest.mark.parametrize("kind", [FairNetClassifier, FairScratchTicketClassifier])
 
@@ -61,7 +64,7 @@ def test_penalties_serve_the_criteria_within_labels(draw, unseen, penalty, const
 
 
 @both
-@pytest.mark.parametrize("penalty", ["hinge", "adversarial"])
+@pytest.mark.parametrize("penalty", ["hinge", "adversarial", "mixup", "fscl"])
 def test_max_gap_holds_under_any_penalty(people, unseen, kind, penalty):
     model = fit(kind, people, penalty=penalty, max_gap=0.05)
     assert delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z) < 0.08
@@ -104,6 +107,10 @@ def test_a_users_penalty_works_and_is_left_as_it_is(people, unseen, kind, penalt
         ({"y": np.arange(300) % 3}, "got 3 classes and 2 groups"),
         ({"z": np.arange(300) % 4}, "got 2 classes and 4 groups"),
         ({"z": np.linspace(0, 1, 300)}, "a continuous attribute"),
+        ({"penalty": "mixup", "z": np.arange(300) % 3}, "'mixup' needs two classes and two groups"),
+        ({"penalty": "hgr", "z": np.arange(300) % 3}, "'hgr' needs two classes, and two groups or"),
+        ({"penalty": "fermi", "z": np.linspace(0, 1, 300)}, "'fermi' needs groups"),
+        ({"penalty": "fscl", "z": np.linspace(0, 1, 300)}, "'fscl' needs groups"),
         ({"penalty": "ridge"}, "penalty must be 'distance_covariance'"),
         ({"penalty": Lagrangian}, "an instance"),
         ({"penalty": lambda batch: batch.logits}, "must return a scalar"),

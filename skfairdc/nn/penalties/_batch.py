@@ -1,8 +1,10 @@
 """What a penalty sees."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
+import torch
 from torch import Tensor
 
 
@@ -22,6 +24,9 @@ class Batch:
         Given to penalties whose ``needs_features`` is true.
     weights : Tensor of shape (n,), default=None
         Frequencies. A row of weight 0 must count as absent.
+    inputs : Tensor of shape (n, ...), default=None
+    network : callable, default=None
+        From inputs to logits, for a penalty that makes further passes.
     """
 
     logits: Tensor
@@ -29,12 +34,20 @@ class Batch:
     labels: Tensor | None = None
     features: Tensor | None = None
     weights: Tensor | None = None
+    inputs: Tensor | None = None
+    network: Callable[[Tensor], Tensor] | None = None
 
     def shares(self) -> Tensor:
         """Row weights that sum to 1, or are all 0."""
         if self.weights is None:
             return self.logits.new_full((len(self.logits),), 1 / len(self.logits))
         return (self.weights / self.weights.sum().clamp(min=1e-30)).to(self.logits.dtype)
+
+    def group_means(self) -> Tensor:
+        """(2, n): weights that average over group 0 and over 1, or all 0 if either is absent."""
+        members = torch.stack([self.attribute == 0, self.attribute == 1]) * self.shares()
+        sizes = members.sum(1, keepdim=True)
+        return members / sizes.clamp(min=1e-12) * sizes.all()
 
     def where(self, chosen: Tensor) -> Self:
         """The chosen rows. On a GPU the others stay, with no weight, so that no shape changes."""
@@ -44,5 +57,6 @@ class Batch:
 
     def take(self, rows: Tensor) -> Self:
         """The batch of the rows at these positions."""
-        parts = {name: part for name, part in vars(self).items() if part is not None}
-        return type(self)(**{name: part.index_select(0, rows) for name, part in parts.items()})
+        parts = {name: part for name, part in vars(self).items() if isinstance(part, Tensor)}
+        taken: dict[str, Any] = {name: part.index_select(0, rows) for name, part in parts.items()}
+        return replace(self, **taken)

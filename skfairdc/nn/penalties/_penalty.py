@@ -19,6 +19,14 @@ class Task(NamedTuple):
     n_features: int = 0  # known if the penalty needs features
     generator: torch.Generator | None = None
 
+    def require(self, penalty: str, needs: str, satisfied: bool) -> None:
+        if not satisfied:
+            groups = f"{self.n_groups} groups" if self.n_groups else "a continuous attribute"
+            raise ValueError(
+                f"penalty={penalty!r} needs {needs}; got {self.n_classes} classes and {groups}. "
+                'Use "distance_covariance" or "adversarial".'
+            )
+
 
 class Penalty(nn.Module):
     """Maps a :class:`Batch` to a scalar that is added to the loss, times a weight.
@@ -29,12 +37,14 @@ class Penalty(nn.Module):
     ----------
     needs_features : bool
         Whether its batches must have ``features``.
+    splits_by_label : bool
+        Whether it compares within labels by itself, and so sees whole batches under any criterion.
     gentle_weight : float
         A weight that narrows a gap only a little, as ``fairness_weight="auto"`` needs. Any more,
         and a loose ``max_gap`` could not be reached.
     """
 
-    needs_features = False
+    needs_features = splits_by_label = False
     gentle_weight = 0.5
 
     def prepare(self, task: Task) -> None:

@@ -45,19 +45,11 @@ class Surrogate(Penalty):
         self.register_buffer("gap", torch.tensor(0.0 if advantaged is None else 2 * advantaged - 1))
 
     def prepare(self, task: Task) -> None:
-        if (task.n_classes, task.n_groups) != (2, 2):
-            groups = f"{task.n_groups} groups" if task.n_groups else "a continuous attribute"
-            raise ValueError(
-                f"penalty={self.shape!r} needs two classes and two groups; got {task.n_classes} "
-                f'classes and {groups}. Use "distance_covariance" or "adversarial".'
-            )
+        task.require(self.shape, "two classes and two groups", task.n_classes == task.n_groups == 2)
 
     def forward(self, batch: Batch) -> Tensor:
         logits, group = batch.logits.diff()[:, 0], batch.attribute.to(batch.logits.dtype)
-        members = torch.stack([1 - group, group]) * batch.shares()
-        # Each row of it averages over one group; both are 0 unless both groups are there.
-        sizes = members.sum(1, keepdim=True)
-        means = members / sizes.clamp(min=1e-12) * sizes.all()
+        means = batch.group_means()
         if self.training and self.advantaged is None:
             rates = means @ (logits > 0).to(means.dtype)
             self.gap.lerp_((rates[1] - rates[0]).to(self.gap.dtype), 1 - _MEMORY)

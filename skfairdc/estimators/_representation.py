@@ -1,0 +1,135 @@
+"""Features that have lost the attribute, from a variational autoencoder."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+from torch import nn
+
+from skfairdc.estimators._fair import BaseFair
+from skfairdc.estimators._parameters import check_parameters
+from skfairdc.estimators._recipe import epochs_for, given
+from skfairdc.estimators._sample import read_sample
+from skfairdc.estimators._scoring import outputs_of
+from skfairdc.inputs import TableEncoder, as_table
+from skfairdc.nn import Autoencoder
+from skfairdc.training import (
+    OPTIMIZERS,
+    SCHEDULES,
+    AutoencoderObjective,
+    Recipe,
+    Rows,
+    seeded,
+    serial_numpy,
+    train,
+    training_device,
+)
+
+_WEIGHTS = {"fairdisco": 1000, "dist_fair": 100}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class FairRepresentation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseFair):
+    """A table turned into a few features that are nearly independent of the attribute.
+
+    Both methods are adaptations. FairDisCo's encoder (Liu et al., 2022) takes the attribute, and
+    this one does not, so that ``transform`` needs none. Dist-Fair (Guo et al., 2022) follows only
+    that paper's idea. Parameters not listed are those of :class:`DistanceCovarianceClassifier`.
+
+    Parameters
+    ----------
+    method : {"fairdisco", "dist_fair"}, default="fairdisco"
+        The penalty: the distance between the groups' latent densities, or the distance
+        correlation between the latent and the groups. A continuous attribute counts as quintiles.
+    fairness_weight : "auto" or float, default="auto"
+        The penalty's weight, beside an evidence bound in nats for each row. "auto" is 1,000 for
+        "fairdisco" and 100 for "dist_fair"; nothing is steered.
+    n_components : int, default=8
+    hidden_layer_sizes : "auto", int or sequence of int, default="auto"
+        Of the encoder, and reversed of the decoder. "auto" is one layer of 64.
+
+    Attributes
+    ----------
+    module_ : torch module
+        From encoded inputs to the posterior's mean, which is what ``transform`` gives.
+    """
+
+    method: str = "fairdisco"
+    fairness_weight: Any = "auto"
+    n_components: int = 8
+    hidden_layer_sizes: Any = "auto"
+    sensitive_type: Any = "auto"
+    categorical_features: Any = "from_dtype"
+    max_epochs: Any = "auto"
+    batch_size: Any = "auto"
+    learning_rate: Any = "auto"
+    device: Any = "cpu"
+    verbose: int = 0
+    random_state: Any = None
+
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> Self:
+        """Train the autoencoder. ``y`` is not used."""
+        check_parameters(self.get_params())
+        self._require_attribute(sensitive_features)
+        self._forget("module_")
+        X = as_table(X)
+        sample = read_sample(
+            X, np.zeros(X.shape[0]), sample_weight, sensitive_features, self.sensitive_type
+        )
+        self._learn_columns(sample)
+        weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
+        self.encoder_ = TableEncoder(self.categorical_features).fit(
+            sample.X, sample.y[:, None], weights
+        )
+        codes, names = sample.groups
+        rows = Rows(self.encoder_.rows(sample.X), sample.y, codes, sample.weights)
+
+        recipe = self._recipe(len(rows))
+        hidden = (
+            [64]
+            if isinstance(self.hidden_layer_sizes, str)
+            else np.atleast_1d(self.hidden_layer_sizes).tolist()
+        )
+        with seeded(recipe.seed, recipe.device), serial_numpy():
+            widths = rows.inputs.shape[1], len(self.encoder_.numeric_), len(names)
+            module = Autoencoder(*widths, hidden, self.n_components)
+            objective = AutoencoderObjective(
+                self.method, given(self.fairness_weight, _WEIGHTS[self.method])
+            )
+            self.history_ = train(module, objective, rows, None, recipe)
+        self.module_: nn.Module = module
+        self._n_features_out = self.n_components
+        return self
+
+    def _recipe(self, n_rows: int) -> Recipe:
+        batch_size = given(self.batch_size, 256)
+        return Recipe(
+            max_epochs=given(self.max_epochs, epochs_for(1000, n_rows, batch_size, fewest=3)),
+            batch_size=batch_size,
+            learning_rate=given(self.learning_rate, 0.01),
+            optimizer=OPTIMIZERS["adam"],
+            schedule=SCHEDULES["one_cycle"],
+            dual_step=0,
+            callbacks=[],
+            augmentations=[],
+            device=training_device(self.device),
+            verbose=self.verbose,
+            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
+        )
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The features of each row, of shape (n, n_components)."""
+        check_is_fitted(self, "module_")
+        inputs = self.encoder_.rows(self._inputs(X))
+        return outputs_of(self.module_, inputs, self._n_features_out, "cpu", torch.float64).numpy()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,34 @@
+"""FERMI (Lowy et al., 2022)."""
+
+import torch
+from torch import Tensor, nn
+
+from skfairdc.nn.penalties._batch import Batch
+from skfairdc.nn.penalties._penalty import Penalty, Task
+
+
+class FERMI(Penalty):
+    """The mean of −Σ_j F_j Σ_r W_rj² + 2 Σ_j W_sj F_j / √p(s) − 1, for probabilities F and group s.
+
+    Its maximum over W is the exponential Rényi mutual information, Σ p(j,r)² / (p(j) p(r)) − 1, and
+    unlike that it has no bias on a batch. It needs groups. In a loop of your own, call ``prepare``,
+    and give its parameters an optimiser that maximises.
+    """
+
+    gentle_weight = 0.3
+    seen: Tensor
+
+    def prepare(self, task: Task) -> None:
+        task.require("fermi", "groups", task.n_groups > 0)
+        # W less √p(r), which is its best value under independence.
+        self.excess = nn.Parameter(torch.zeros(task.n_groups, task.n_classes))
+        self.register_buffer("seen", torch.full((task.n_groups,), 1e-9))
+
+    def forward(self, batch: Batch) -> Tensor:
+        shares, probabilities = batch.shares(), batch.logits.softmax(1)
+        if self.training:
+            self.seen.index_add_(0, batch.attribute, shares)
+        roots = (self.seen / self.seen.sum()).sqrt()[:, None]
+        dual = roots + self.excess
+        gains = 2 * (dual / roots)[batch.attribute] - dual.square().sum(0) - 1
+        return shares @ (probabilities * gains).sum(1)

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from skfairdc import FairProjectionClassifier, FairRepresentation
+from skfairdc.metrics import delta_dp, delta_eo, distance_correlation
+
+
+@pytest.mark.parametrize(
+    ("constraints", "gap"), [("demographic_parity", delta_dp), ("equalized_odds", delta_eo)]
+)
+@pytest.mark.parametrize("cuts", [[0], [-1, 1]])
+def test_a_projection_holds_the_gap(draw, unseen, constraints, gap, cuts):
+    def labels(data):
+        noisy = data.merit + np.random.default_rng(9).normal(size=len(data.y))
+        return np.array(["c", "a", "b"])[np.digitize(noisy, cuts)]
+
+    crowd = draw(20_000, seed=2)
+    model = FairProjectionClassifier(
+        LogisticRegression(),
+        constraints=constraints,
+        max_gap=0.05,
+        group_estimator=LogisticRegression(),
+        random_state=0,
+    )
+    decisions = model.fit(crowd.X, labels(crowd), sensitive_features=crowd.z).predict(unseen.X)
+    assert 0.025 < gap(labels(unseen), decisions, sensitive_features=unseen.z, agg="max") < 0.07
+    assert model.validation_score_ == pytest.approx(np.mean(decisions == labels(unseen)), abs=0.015)
+
+
+def test_a_model_that_memorises_its_rows_does_not_flatter_the_gap(people, unseen):
+    model = FairProjectionClassifier(RandomForestClassifier(20), max_gap=0.05, random_state=0)
+    model.fit(people.X.assign(sex=people.z), people.y, sensitive_features="sex")
+    low, high = model.gap_interval_
+    assert (
+        low
+        <= delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z)
+        <= high
+        < 0.1
+    )
+    assert model.estimators_[0].n_features_in_ == 3
+
+
+def test_a_fitted_model_is_projected_as_it_is(few, people, unseen):
+    fitted = LogisticRegression().fit(few.X, few.y)
+    before = fitted.coef_.copy()
+    model = FairProjectionClassifier(FrozenEstimator(fitted), max_gap=0.05, random_state=0)
+    model.fit(people.X, people.y, sensitive_features=people.z)
+    assert_array_equal(fitted.coef_, before)
+    assert delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z) < 0.08
+
+
+def test_weights_reach_a_pipelines_steps_and_validation_rows_need_one_copy(people, unseen):
+    model = FairProjectionClassifier(make_pipeline(StandardScaler(), LogisticRegression()))
+    given = {"X_val": unseen.X, "y_val": unseen.y, "sensitive_features_val": unseen.z}
+    model.fit(people.X, people.y, 1 + 4 * people.y, sensitive_features=people.z, **given)
+    assert len(model.estimators_) == 1
+    assert model.predict(unseen.X).mean() > 0.62
+    assert delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z) < 0.021
+
+
+def test_a_projection_needs_probabilities(few):
+    with pytest.raises(ValueError, match="no predict_proba"):
+        FairProjectionClassifier(LinearSVC()).fit(few.X, few.y, sensitive_features=few.z)
+
+
+@pytest.mark.parametrize("method", ["fairdisco", "dist_fair"])
+def test_a_representation_loses_the_group_and_keeps_some_skill(adult, routing, method):
+    def fitted(weight):
+        encoder = FairRepresentation(
+            method=method, fairness_weight=weight, max_epochs=2, random_state=0
+        )
+        return make_pipeline(encoder, LogisticRegression()).fit(
+            adult.X, adult.y, sensitive_features=adult.z
+        )
+
+    free, fair = fitted(0), fitted("auto")
+    before, after = (
+        distance_correlation(
+            model[0].transform(adult.X_test[:3000]), sensitive_features=adult.z_test[:3000]
+        )
+        for model in (free, fair)
+    )
+    assert after < before / 2
+    assert fair.score(adult.X_test, adult.y_test) > 0.78

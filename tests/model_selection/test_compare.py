@@ -1,0 +1,157 @@
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+import torch
+from fairlearn.adversarial import AdversarialFairnessClassifier
+from fairlearn.postprocessing import ThresholdOptimizer
+from fairlearn.reductions import DemographicParity, ExponentiatedGradient, GridSearch
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import BaseEstimator, clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skfairdc import DistanceCovarianceClassifier
+from skfairdc.metrics import delta_dp, delta_eo, make_fairness_scorer
+from skfairdc.model_selection import FairlearnAdapter, compare
+
+# fairlearn's reductions use calls that pandas is retiring.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:fairlearn")
+
+OURS = DistanceCovarianceClassifier(fairness_weight=20, max_epochs=5)
+THRESHOLDS = ThresholdOptimizer(estimator=LogisticRegression())
+REDUCTION = ExponentiatedGradient(LogisticRegression(), DemographicParity(), max_iter=6)
+ADVERSARIAL = AdversarialFairnessClassifier(
+    backend="torch", predictor_model=[4], adversary_model=[2], learning_rate=0.03, batch_size=64
+)
+FIGURES = ["accuracy", "delta_dp", "delta_eo"]
+
+
+def test_every_kind_runs_bare_or_in_a_pipeline_with_routing_on_or_off(draw):
+    data = draw(600)
+    bare = {
+        "plain": LogisticRegression(),
+        "ours": OURS,
+        "thresholds": THRESHOLDS,
+        "reduction": REDUCTION,
+        "grid": GridSearch(LogisticRegression(), DemographicParity(), grid_size=7),
+        "adversarial": ADVERSARIAL,
+    }
+    models = bare | {f"piped {name}": make_pipeline(StandardScaler(), bare[name]) for name in bare}
+    labels, sex = np.array(["no", "yes"])[data.y], np.array(["f", "m"])[data.z]
+    off = compare(models, data.X, labels, sensitive_features=sex, cv=2, verbose=False)
+    with sklearn.config_context(enable_metadata_routing=True):
+        on = compare(
+            models, data.X.assign(sex=sex), labels, sensitive_features="sex", cv=2, verbose=False
+        )
+    assert off["error"].dropna().tolist() == on["error"].dropna().tolist() == []
+    pd.testing.assert_frame_equal(on[FIGURES], off[FIGURES])
+    assert off.index[off["needs_attribute"]].tolist() == ["thresholds", "piped thresholds"]
+    fair = off.drop(off.filter(regex="plain|adversarial", axis=0).index)
+    assert (fair["delta_dp"] < off.loc["plain", "delta_dp"] / 2).all()
+    assert (fair["accuracy"] > 0.7).all()
+    assert models["piped reduction"][-1] is REDUCTION
+    assert not hasattr(REDUCTION, "predictors_")
+
+
+def test_the_figures_equal_a_hand_computation_in_any_number_of_processes(few, capsys):
+    rows = []
+    for train, test in KFold(3).split(few.X):
+        decisions = (
+            LogisticRegression().fit(few.X.iloc[train], few.y[train]).predict(few.X.iloc[test])
+        )
+        gaps = [
+            gap(few.y[test], decisions, sensitive_features=few.z[test])
+            for gap in (delta_dp, delta_eo)
+        ]
+        rows.append([np.mean(decisions == few.y[test]), *gaps])
+    for n_jobs in (None, 2):
+        table = compare(
+            {"x": LogisticRegression()},
+            few.X,
+            few.y,
+            sensitive_features=few.z,
+            cv=KFold(3),
+            n_jobs=n_jobs,
+        )
+        assert_allclose(table.loc["x", FIGURES].tolist(), np.mean(rows, 0))
+        assert_allclose(
+            table.loc["x", [f"{name}_std" for name in FIGURES]].tolist(), np.std(rows, 0)
+        )
+    assert "3/3" in capsys.readouterr().err
+
+
+def test_all_get_the_same_stratified_folds_and_a_failure_stays_in_its_row(few):
+    seen = []
+
+    class Spy(BaseEstimator):
+        def fit(self, X, y, sensitive_features):
+            seen.append((X.index.tolist(), np.bincount(2 * y + sensitive_features)))
+            raise RuntimeError("diverged")
+
+    table = compare(
+        {"a": Spy(), "fine": LogisticRegression(), "b": Spy()},
+        few.X,
+        few.y,
+        sensitive_features=few.z,
+        verbose=False,
+    )
+    assert table["error"].fillna("").tolist() == [
+        "RuntimeError: diverged",
+        "",
+        "RuntimeError: diverged",
+    ]
+    assert table["accuracy"].notna().tolist() == [False, True, False]
+    assert [rows for rows, _ in seen[:5]] == [rows for rows, _ in seen[5:]]
+    assert np.ptp([cells for _, cells in seen], axis=0).max() <= 1
+
+
+def test_a_search_can_be_compared(few):
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), OURS), {"standardscaler__with_mean": [True]}, cv=2
+    )
+    table = compare({"search": search}, few.X, few.y, sensitive_features=few.z, cv=2, verbose=False)
+    assert table.loc["search", "delta_dp"] < 0.2
+
+
+@pytest.mark.parametrize("inner", [THRESHOLDS, REDUCTION])
+def test_adapters_work_in_a_search(few, routing, inner):
+    model = make_pipeline(StandardScaler(), FairlearnAdapter(inner))
+    scoring = {name: make_fairness_scorer(name) for name in ("accuracy", "delta_dp")}
+    grid = {"fairlearnadapter__estimator__estimator__C": [1.0]}
+    search = GridSearchCV(
+        model, grid, scoring=scoring, refit="accuracy", cv=KFold(2), error_score="raise"
+    )
+    results = search.fit(few.X, few.y, sensitive_features=few.z).cv_results_
+    by_hand = clone(model).fit(few.X[150:], few.y[150:], sensitive_features=few.z[150:])
+    decisions = by_hand.predict(few.X[:150], sensitive_features=few.z[:150])
+    assert results["split0_test_accuracy"] == [np.mean(decisions == few.y[:150])]
+    assert results["split0_test_delta_dp"] == [
+        -delta_dp(few.y[:150], decisions, sensitive_features=few.z[:150])
+    ]
+
+
+def test_an_adapter_reads_a_named_column_when_it_predicts(few):
+    frame = few.X.assign(sex=np.array(["f", "m"])[few.z])
+    model = FairlearnAdapter(THRESHOLDS).fit(frame, few.y, sensitive_features="sex")
+    assert_array_equal(model.predict(frame), model.predict(few.X, sensitive_features=frame["sex"]))
+    assert model.score(frame[few.z == 1], few.y[few.z == 1]) > 0.7
+    with pytest.raises(ValueError, match=r"\['x'\], which fit never saw"):
+        model.predict(frame.assign(sex="x"))
+    with pytest.raises(ValueError, match="needs sensitive_features to predict"):
+        model.fit(few.X, few.y, sensitive_features=few.z).predict(few.X)
+
+
+def test_the_adversarial_model_follows_its_seed(few):
+    def weights(seed):
+        model = FairlearnAdapter(ADVERSARIAL, random_state=seed).fit(
+            few.X, few.y, sensitive_features=few.z
+        )
+        return next(model.estimator_.backendEngine_.predictor_model.parameters())
+
+    state = torch.get_rng_state()
+    assert torch.equal(weights(1), weights(1))
+    assert not torch.equal(weights(1), weights(2))
+    assert torch.equal(torch.get_rng_state(), state)
