@@ -20,7 +20,7 @@ from skfairdc.model_selection import FairlearnAdapter, compare
 # fairlearn's reductions use calls that pandas is retiring.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:fairlearn")
 
-OURS = DistanceCovarianceClassifier(fairness_weight=20, max_epochs=5)
+OURS = DistanceCovarianceClassifier(fairness_weight=8, batch_size=150, max_epochs=30)
 THRESHOLDS = ThresholdOptimizer(estimator=LogisticRegression())
 REDUCTION = ExponentiatedGradient(LogisticRegression(), DemographicParity(), max_iter=6)
 ADVERSARIAL = AdversarialFairnessClassifier(
