@@ -93,9 +93,7 @@ def estimators() -> list[dict[str, Any]]:
             row[f"Predict {name}: dense / ticket"] = times[1] / times[0]
         state = ticket.__getstate__()
         weights = 4 * sum(mask.size for mask in ticket.masks_.values())
-        row["float32 / stored network"] = weights / len(
-            pickle.dumps((state["module_"], state["masks_"]))
-        )
+        row["float32 / stored network"] = weights / len(pickle.dumps(state["module_"]))
         row["float32 / whole pickle"] = weights / len(pickle.dumps(ticket))
         rows.append(row)
     return rows

@@ -6,9 +6,12 @@ import pandas as pd
 import pytest
 import sklearn
 from hypothesis import settings
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Bunch
 
+import skfairdc
+from skfairdc import FairNetClassifier
 from skfairdc.datasets import load_adult
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -72,6 +75,37 @@ def draw_faces(n_images, seed=0, side=12):
 @pytest.fixture(scope="session")
 def faces():
     return draw_faces
+
+
+def quick(kind):
+    """Each public estimator, set to fit in a moment, and to steer if it can."""
+    network = FairNetClassifier(fairness_weight=0, max_epochs=3, batch_size=100)
+    if kind is skfairdc.FairProjectionClassifier:
+        return kind(network, group_estimator=network, max_gap=0.25, random_state=0)
+    model = kind(
+        hidden_layer_sizes=32, max_epochs=4, batch_size=100, learning_rate=0.03, random_state=0
+    )
+    return model.set_params(max_gap=0.25) if hasattr(model, "max_gap") else model
+
+
+PUBLIC = [getattr(skfairdc, name) for name in skfairdc.__all__]
+
+
+@pytest.fixture(
+    params=[kind for kind in PUBLIC if issubclass(kind, BaseEstimator)],
+    ids=lambda kind: kind.__name__,
+)
+def estimator(request):
+    return quick(request.param)
+
+
+@pytest.fixture(scope="session")
+def answer():
+    def finest(model, X):
+        methods = ("predict_proba", "transform", "predict")
+        return next(getattr(model, name) for name in methods if hasattr(model, name))(X)
+
+    return finest
 
 
 @pytest.fixture

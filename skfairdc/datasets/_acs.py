@@ -4,13 +4,16 @@ import os
 import random
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from sklearn.datasets import get_data_home
 from sklearn.utils import Bunch
 
 from skfairdc.datasets._bunch import make_bunch
 
 _QUANTITIES = ["AGEP", "SCHL", "WKHP"]
+_NEEDED = [*_QUANTITIES, "COW", "MAR", "OCCP", "POBP", "SEX", "RAC1P", "PINCP", "PWGTP"]
 
 
 def fetch_acs_income(
@@ -57,18 +60,14 @@ def fetch_acs_income(
     states = [state.upper() for state in ([states] if isinstance(states, str) else states)]
     if not states or not set(states) <= set(folktables.state_list):
         raise ValueError(f'states must be postal codes, such as "AL"; got {states}.')
-    root = Path(get_data_home(), "folktables") if data_home is None else Path(data_home)
-    source = folktables.ACSDataSource(year, "1-Year", "person", root_dir=root.expanduser())
-    state = random.getstate()  # folktables seeds the global generator
-    try:
-        people = source.get_data(states=states, download=download_if_missing)
-    except FileNotFoundError as error:
-        raise FileNotFoundError(
-            f"{root} lacks the {year} survey of {states}. Point data_home to the folder that holds "
-            f"{year}/1-Year, or set download_if_missing=True with a network at hand."
-        ) from error
-    finally:
-        random.setstate(state)
+    root = (
+        Path(get_data_home(), "folktables") if data_home is None else Path(data_home).expanduser()
+    )
+    source = folktables.ACSDataSource(year, "1-Year", "person", root_dir=root)
+    folder = root / str(year) / "1-Year"
+    people = pd.concat(
+        [_read_state(source, state, folder, download_if_missing) for state in states]
+    )
 
     task = folktables.ACSIncome
     features = [
@@ -79,3 +78,25 @@ def fetch_acs_income(
     frame = frame.astype({name: "category" for name in features if name not in _QUANTITIES})
     frame[task.target] = task.target_transform(people[task.target]).astype("int64")
     return make_bunch(frame, task.target, sensitive)
+
+
+def _read_state(source: Any, state: str, folder: Path, download: bool) -> pd.DataFrame:
+    name = f"The file psam_p<FIPS>.csv of {state} in {folder}"
+    generator = random.getstate()  # folktables seeds the global one
+    try:
+        people = source.get_data(states=[state], download=download)
+    except FileNotFoundError as error:
+        raise FileNotFoundError(
+            f"{name} is not there. Point data_home to the folder that holds "
+            f"{folder.parent.name}/1-Year, or set download_if_missing=True with a network at hand."
+        ) from error
+    except (ValueError, StopIteration) as error:
+        raise ValueError(f"{name} cannot be read ({error!r}). Download it again.") from error
+    finally:
+        random.setstate(generator)
+    if absent := [column for column in _NEEDED if column not in people]:
+        raise ValueError(f"{name} lacks the columns {absent}, so it is not the survey of persons.")
+    # The last column is a survey weight, which every row has.
+    if people.empty or people.iloc[:, -1].isna().any():
+        raise ValueError(f"{name} is cut short. Download it again.")
+    return people

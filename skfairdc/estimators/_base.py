@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from skfairdc.estimators._fair import VALIDATED, BaseFair
-from skfairdc.estimators._fitting import Fitting, Signature, Trained
+from skfairdc.estimators._fitting import Fitting, Trained
 from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._sample import Sample, read_sample
 from skfairdc.estimators._scoring import outputs_of
@@ -36,6 +36,7 @@ class BaseNetwork(BaseFair, ABC):
     feature_layer: str | None = None
     dual_step: float = 0.0
     sensitive_type: Any = "auto"
+    missing_attribute: str = "raise"
     categorical_features: Any = "from_dtype"
     encoding: str | None = "auto"
     hidden_layer_sizes: Any = "auto"
@@ -97,26 +98,31 @@ class BaseNetwork(BaseFair, ABC):
             self._require_attribute(
                 sensitive_features, " For no constraint, set fairness_weight=0."
             )
-        sample = read_sample(X, y, sample_weight, sensitive_features, self.sensitive_type)
+        sample = read_sample(
+            X, y, sample_weight, sensitive_features, self.sensitive_type, self.missing_attribute
+        )
         previous = None
         if self.warm_start and self.__sklearn_is_fitted__():
             previous = Trained(self.module_, self.history_, self.fairness_weight_, {})
             self._inputs(sample.X)
         else:
             self._begin_afresh(sample)
+        if self._is_penalised():
+            self._warn_of_duplicates(sample)
         held_out = sample.validation(self._is_penalised(), *validation)
         self._check_validation(sample, held_out)
 
         fitting = Fitting(self, sample, held_out, self._seed, previous)
-        signature = fitting.signature()
-        if previous is not None and not self._signature.admits(signature):
+        design, rows = fitting.signature()
+        if previous is not None and (design != self._design or self._rows not in (None, rows)):
             raise ValueError(
                 'A fit cannot carry on to or from fairness_weight="auto". Under "auto" it needs '
                 "the same constraints, correction and number of groups, and validation rows in "
                 "both fits or in neither. Without them, warm_start needs the same rows. Set "
                 "warm_start=False to begin afresh."
             )
-        self._signature: Signature = signature
+        self._design: tuple[int, ...] = design
+        self._rows: int | None = rows
         return fitting
 
     def _begin_afresh(self, sample: Sample) -> None:

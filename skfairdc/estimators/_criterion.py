@@ -23,7 +23,7 @@ def criterion(
             f"{_MOST_GROUPS}. Merge groups."
         )
     ones = np.ones(len(targets))
-    weights, costs = (ones if each is None else each for each in (sample.weights, costs))
+    weights, costs = (ones if each is None else each for each in (sample.frequencies, costs))
     decisions = estimator._decisions(targets, costs / costs.sum())
     if estimator._conditioning_labels() is None:
         return decisions, Cells(codes, names, weights)
@@ -33,7 +33,8 @@ def criterion(
 def inferred_groups(sample: Sample) -> np.ndarray:
     """The groups that a model is taught to tell apart: those too small to steer count as one."""
     codes = sample.groups.codes
-    large = np.bincount(codes) >= FEWEST_ROWS
+    known = None if sample.frequencies is None else sample.frequencies > 0
+    large = np.bincount(codes, known) >= FEWEST_ROWS
     return np.where(large, large.cumsum() - 1, large.sum())[codes]
 
 

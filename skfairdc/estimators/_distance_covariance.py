@@ -38,6 +38,8 @@ class DistanceCovarianceClassifier(BaseNetworkClassifier):
         With a numeric weight, λ rises after each epoch by this times the mean penalty.
     sensitive_type : {"auto", "categorical", "continuous"} or one per column, default="auto"
         As in :func:`skfairdc.metrics.delta_dp`.
+    missing_attribute : {"raise", "ignore"}, default="raise"
+        "ignore" lets rows with no attribute train the task, and count in no penalty or gap.
     categorical_features : names, positions, mask or "from_dtype", default="from_dtype"
         Numeric columns that hold codes. Text and categorical columns always count.
     encoding : "auto" or None, default="auto"

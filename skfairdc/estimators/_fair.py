@@ -7,15 +7,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from skfairdc.estimators._sample import Sample
+from skfairdc.estimators._saving import flatten, restore
 from skfairdc.estimators._shift import HINT, check_same_scale
-from skfairdc.inputs import Table, as_inputs, is_images
-from skfairdc.steering import Report
+from skfairdc.inputs import Table, as_inputs, duplicating_columns, is_images
+from skfairdc.steering import Report, warn
 
 VALIDATED = dict.fromkeys(["sensitive_features", "X_val", "y_val", "sensitive_features_val"], True)
 
 
 class BaseFair(BaseEstimator):
-    """It keeps named attribute columns out of the inputs, and checks later inputs against them."""
+    """It keeps the attribute out of the inputs, checks later inputs, and saves a plain state."""
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
@@ -30,6 +31,14 @@ class BaseFair(BaseEstimator):
     def _learn_columns(self, sample: Sample) -> None:
         validate_data(self, sample.X, skip_check_array=True)
         self.sensitive_columns_, self._on_images = sample.sensitive_columns, is_images(sample.X)
+
+    def _warn_of_duplicates(self, sample: Sample) -> None:
+        assert sample.attribute is not None
+        if not self._on_images and (names := duplicating_columns(sample.X, sample.attribute)):
+            warn(
+                f"The columns {names[:10]} of X duplicate sensitive_features, so the model reads "
+                "the attribute when it predicts. Drop them, or pass their names as the attribute."
+            )
 
     def _inputs(self, X: Any) -> Table:
         """``X`` without the attribute's columns, checked against what ``fit`` saw."""
@@ -63,3 +72,9 @@ class BaseFair(BaseEstimator):
         for name in names:
             if hasattr(self, name):
                 delattr(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return flatten(self.__dict__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(restore(state))

@@ -21,7 +21,9 @@ from skfairdc.training import (
     EnsembleObjective,
     History,
     Objective,
+    Recipe,
     Rows,
+    loads_a_checkpoint,
     seeded,
     train,
     training_device,
@@ -33,16 +35,6 @@ class Trained(NamedTuple):
     history: Any
     fairness_weight: float
     extras: dict[str, Any]
-
-
-class Signature(NamedTuple):
-    """What a warm start must share with the fit before it."""
-
-    design: tuple[int, ...]  # of the ensemble, if there is one
-    rows: int | None  # a checksum, where other rows would leak across the folds
-
-    def admits(self, later: "Signature") -> bool:
-        return self.design == later.design and self.rows in (None, later.rows)
 
 
 class Fitting:
@@ -64,6 +56,7 @@ class Fitting:
         self.device = training_device(estimator.device)
         self.rows = self._encode(sample)
         self.validation_rows = None if validation is None else self._encode(validation)
+        self._trainings = 0
         self.networks: dict[float, Trained] = {}
         self.blind_scores: dict[float, Scores] = {}
         self._ensembles: dict[float, tuple[Trained, HeldOut]] = {}
@@ -99,9 +92,14 @@ class Fitting:
         with self._seeded():
             if self.previous is None:
                 generator = self.generator()
+                members = make_members(
+                    estimator, rows, FOLDS if validation is None else 1, generator
+                )
+                with torch.no_grad():
+                    outputs, features = members.eval()(rows.sample())
                 module = Ensemble(
-                    make_members(estimator, rows, FOLDS if validation is None else 1, generator),
-                    rows.sample(),
+                    members,
+                    (*outputs.shape[:2], features.shape[1]),
                     n_strata=cells.shape[0],
                     n_groups=int(rows.groups.max()) + 1 if correction else 0,
                     generator=generator,
@@ -122,14 +120,15 @@ class Fitting:
     def _held_out(self, scores: Scores) -> HeldOut:
         return HeldOut(ScoreSet(scores, scores, [scores]), *self._criterion())
 
-    def signature(self) -> Signature:
+    def signature(self) -> tuple[tuple[int, ...], int | None]:
+        """What a warm start must share: an ensemble's design, and rows that its folds depend on."""
         estimator = self.estimator
         if estimator.fairness_weight != "auto":
-            return Signature((), None)
+            return (), None
         groups, folded = inferred_groups(self.sample), self.validation is None
         parity = estimator._conditioning_labels() is None
         rows = zlib.crc32(groups.tobytes() + self.rows.targets.tobytes()) if folded else None
-        return Signature((bool(estimator.correction), parity, folded, int(groups.max())), rows)
+        return (bool(estimator.correction), parity, folded, int(groups.max())), rows
 
     def _encode(self, sample: Sample) -> Rows:
         targets, costs = self.estimator._targets(sample)
@@ -137,7 +136,7 @@ class Fitting:
             inputs=self.estimator.encoder_.rows(sample.X),
             targets=targets,
             attribute=sample.coordinates() if self.estimator._is_penalised() else None,
-            weights=sample.weights,
+            weights=sample.frequencies,
             loss_weights=None if costs is None else (costs / costs.mean()).astype(np.float32),
         )
 
@@ -154,6 +153,7 @@ class Fitting:
         sample = rows.sample()
         for searching in estimator._stages(module, sample, generator, self.previous is not None):
             recipe = make_recipe(estimator, len(rows), self.seed, self.device, searching)
+            self._check_resumption(recipe, kind)
             active = weight or recipe.dual_step or kind is EnsembleObjective
             penalty = estimator._penalty() if active else None
             objective = kind(penalty, weight, estimator._n_outputs(), estimator.feature_layer)
@@ -162,6 +162,16 @@ class Fitting:
         for number, epoch in enumerate(history, 1):
             epoch["epoch"] = number
         return Trained(module, history, objective.fairness_weight.item(), estimator._settle(module))
+
+    def _check_resumption(self, recipe: Recipe, kind: type[Objective]) -> None:
+        self._trainings += 1
+        unseeded = kind is EnsembleObjective and self.estimator.random_state is None
+        if loads_a_checkpoint(recipe) and (self._trainings > 1 or unseeded):
+            raise ValueError(
+                "LoadInitState resumes a single training, so not correction=False, a ticket's "
+                'variants or a path over weights. Under "auto" it needs a random_state, to deal '
+                "the same folds again."
+            )
 
     def _criterion(self) -> tuple[Any, Cells]:
         rows = self.validation_rows or self.rows

@@ -53,6 +53,7 @@ _RULES = {
         "a fraction in [0, 1], such as 0.02", lambda value: _AMOUNT.holds(value) and value <= 1
     ),
     "agg": _one_of(["max", "mean"]),
+    "missing_attribute": _one_of(["raise", "ignore"]),
     "correction": _FLAG,
     "class_weight": _one_of([None, "balanced"]) | _instance("a dict of label to weight", dict),
     "penalty": _one_of(PENALTIES) | Rule("a function of a batch", callable),

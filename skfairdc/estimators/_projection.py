@@ -73,12 +73,13 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
         pos_label: Any = None,
         group_estimator: Any = None,
         sensitive_type: Any = "auto",
+        missing_attribute: str = "raise",
         random_state: Any = None,
     ) -> None:
         self.estimator, self.group_estimator = estimator, group_estimator
         self.constraints, self.max_gap, self.agg = constraints, max_gap, agg
         self.pos_label, self.sensitive_type = pos_label, sensitive_type
-        self.random_state = random_state
+        self.missing_attribute, self.random_state = missing_attribute, random_state
 
     def fit(
         self,
@@ -95,9 +96,12 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
         check_parameters(self.get_params(deep=False))
         self._require_attribute(sensitive_features)
         self._forget("multipliers_")
-        sample = read_sample(X, y, sample_weight, sensitive_features, self.sensitive_type)
+        sample = read_sample(
+            X, y, sample_weight, sensitive_features, self.sensitive_type, self.missing_attribute
+        )
         validation = sample.validation(True, X_val, y_val, sensitive_features_val)
         self._learn_columns(sample)
+        self._warn_of_duplicates(sample)
         self._check_validation(sample, validation)
         self._fit_targets(sample)
         measured, labels = validation or sample, self._codes(sample.y)
@@ -113,9 +117,13 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
         parts = [folds >= 0] if validation else [folds != fold for fold in range(FOLDS)]
         guesser = self.group_estimator
         guesser = FairNetClassifier(fairness_weight=0) if guesser is None else guesser
+        known = True if sample.frequencies is None else sample.frequencies > 0
         self.estimators_, self.group_estimators_ = (
-            [_fit_copy(model, sample.X, target, sample.weights, rows, seed) for rows in parts]
-            for model, target in [(self.estimator, sample.y), (guesser, joint)]
+            [
+                _fit_copy(model, sample.X, target, sample.weights, rows & usable, seed)
+                for rows in parts
+            ]
+            for model, target, usable in [(self.estimator, sample.y, True), (guesser, joint, known)]
         )
 
         blind = np.zeros(len(measured.y), int) if validation else folds

@@ -83,6 +83,7 @@ class FairRepresentation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             X, np.zeros(X.shape[0]), sample_weight, sensitive_features, self.sensitive_type
         )
         self._learn_columns(sample)
+        self._warn_of_duplicates(sample)
         weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
         self.encoder_ = TableEncoder(self.categorical_features).fit(
             sample.X, sample.y[:, None], weights

@@ -14,6 +14,7 @@ from skfairdc.inputs import (
     Table,
     as_inputs,
     check_length,
+    known_rows,
     read_attribute,
     read_weights,
     split_named_columns,
@@ -22,18 +23,24 @@ from skfairdc.inputs import (
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows of positive weight. ``X`` no longer has the attribute's named columns."""
+    """Rows of positive weight. ``X`` no longer has the attribute's named columns.
+
+    ``frequencies`` weigh the rows in penalties and gaps. They are 0 where the attribute is missing,
+    and there it holds another row's value.
+    """
 
     X: Table
     y: np.ndarray
     weights: np.ndarray | None
     attribute: Attribute | None
     sensitive_columns: list[str]
+    frequencies: np.ndarray | None
+    missing_attribute: str
 
     @cached_property
     def groups(self) -> Groups:
         assert self.attribute is not None
-        return self.attribute.groups(self.weights)
+        return self.attribute.groups(self.frequencies)
 
     def coordinates(self) -> np.ndarray:
         """The attribute as a penalty sees it, free of units."""
@@ -41,7 +48,7 @@ class Sample:
         codes = self.groups.codes  # which refuses a single group, of any type
         if "continuous" not in self.attribute.types:
             return codes
-        return self.attribute.coordinates(self.weights, standardise=True).astype(np.float32)
+        return self.attribute.coordinates(self.frequencies, standardise=True).astype(np.float32)
 
     def validation(self, penalised: bool, X: Any, y: Any, sensitive: Any) -> "Sample | None":
         """The validation rows that go with these, if there are any."""
@@ -52,11 +59,17 @@ class Sample:
         if X is None or y is None or (penalised and sensitive is None):
             raise ValueError("X_val, y_val and sensitive_features_val go together. Pass all three.")
         types = "auto" if self.attribute is None else self.attribute.types
-        return read_sample(X, y, None, sensitive, types, suffix="_val")
+        return read_sample(X, y, None, sensitive, types, self.missing_attribute, suffix="_val")
 
 
 def read_sample(
-    X: Any, y: Any, sample_weight: Any, sensitive: Any, sensitive_type: Any, suffix: str = ""
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    sensitive: Any,
+    sensitive_type: Any,
+    missing_attribute: str = "raise",
+    suffix: str = "",
 ) -> Sample:
     name = f"X{suffix}"
     X, sensitive, sensitive_columns = split_named_columns(as_inputs(X, name), sensitive)
@@ -69,13 +82,18 @@ def read_sample(
     elif pd.isna(y).any():
         raise ValueError(f"y{suffix} has missing values. Drop those rows.")
     weights, keep = read_weights(sample_weight, len(y))
-    attribute = None
+    attribute, frequencies = None, weights
     if sensitive is not None:
-        attribute = read_attribute(
-            sensitive, sensitive_type, X, keep=keep, name=f"sensitive_features{suffix}", other=name
-        )
+        label, read = f"sensitive_features{suffix}", keep
+        if missing_attribute == "ignore":
+            known = known_rows(sensitive, label)
+            check_length(len(known), label, len(y), name)
+            rows = np.arange(len(y)) if keep is None else np.flatnonzero(keep)
+            read = np.where(known[rows], rows, rows[known[rows].argmax()])
+            frequencies = known[rows] * (1.0 if weights is None else weights)
+        attribute = read_attribute(sensitive, sensitive_type, X, keep=read, name=label, other=name)
     if keep is not None:
         X, y = X[keep], y[keep]
     if len(y) == 1:
         raise ValueError(f"{name} has only one sample. Give at least two rows.")
-    return Sample(X, y, weights, attribute, sensitive_columns)
+    return Sample(X, y, weights, attribute, sensitive_columns, frequencies, missing_attribute)

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from skfairdc.estimators._fitting import Trained
 from skfairdc.estimators._net import FairNetClassifier
-from skfairdc.estimators._packing import pack, unpack
 from skfairdc.nn import (
     Adversary,
     Penalty,
@@ -80,7 +79,7 @@ class FairScratchTicketClassifier(FairNetClassifier):
         """
         check_is_fitted(self)
         tuned = copy.deepcopy(self).set_params(variant="fine_tuned", warm_start=True)
-        tuned._signature = self._signature._replace(rows=None)
+        tuned._rows = None
         tuned.fit(X, y, sample_weight, **arguments)
         return tuned.set_params(warm_start=self.warm_start)
 
@@ -134,11 +133,15 @@ class FairScratchTicketClassifier(FairNetClassifier):
                 "A ticket forgets its scores and its pruned weights, unless warm_start=True from "
                 "its first fit on. Set warm_start=False to begin afresh."
             )
-        return self._search
+        return {name: torch.tensor(value) for name, value in self._search.items()}
 
     def _settle(self, module: nn.Module) -> dict[str, Any]:
         resumable = self.warm_start and self.variant in _ENDING_IN_A_SEARCH
-        search = copy.deepcopy(module.state_dict()) if resumable else None
+        search = (
+            {name: value.numpy().copy() for name, value in module.state_dict().items()}
+            if resumable
+            else None
+        )
         return {"masks": remove_masks(module), "search": search}
 
     def _adopt(self, trained: Trained) -> None:
@@ -146,27 +149,16 @@ class FairScratchTicketClassifier(FairNetClassifier):
         self.masks_: dict[str, np.ndarray] = {
             name: mask.numpy() for name, mask in trained.extras["masks"].items()
         }
-        self._search: dict[str, Tensor] | None = trained.extras["search"]
+        self._search: dict[str, np.ndarray] | None = trained.extras["search"]
         self._shrunk = shrink(self.module_)
 
     def _predictor(self) -> nn.Module:
         return self._shrunk
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        state.pop("_shrunk", None)
-        if "module_" in state:
-            state["module_"], state["masks_"] = copy.deepcopy(self.module_), {}
-            for name, mask in self.masks_.items():
-                weight = state["module_"].get_parameter(name)
-                state["masks_"][name] = pack(weight.detach().numpy(), mask)
-                weight.data = torch.empty(0)
-        return state
+        return {name: value for name, value in super().__getstate__().items() if name != "_shrunk"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "module_" in state:
-            for name, packed in state["masks_"].items():
-                weight, self.masks_[name] = unpack(packed)
-                self.module_.get_parameter(name).data = torch.from_numpy(weight)
             self._shrunk = shrink(self.module_)

@@ -11,7 +11,8 @@ from skfairdc.inputs._containers import (
 from skfairdc.inputs._encoding import PlainEncoder, TableEncoder
 from skfairdc.inputs._files import ImageFiles, read_file
 from skfairdc.inputs._images import IMAGE_SUFFIXES, ImageEncoder, ImageRows, as_inputs, is_images
-from skfairdc.inputs._sensitive import FEWEST_ROWS, Attribute, Groups, read_attribute
+from skfairdc.inputs._proxies import duplicating_columns
+from skfairdc.inputs._sensitive import FEWEST_ROWS, Attribute, Groups, known_rows, read_attribute
 from skfairdc.inputs._targets import positive_index, read_labels, read_weights
 
 __all__ = [
@@ -30,7 +31,9 @@ __all__ = [
     "as_pandas",
     "as_table",
     "check_length",
+    "duplicating_columns",
     "is_images",
+    "known_rows",
     "positive_index",
     "read_attribute",
     "read_file",

@@ -13,9 +13,9 @@ from skfairdc.inputs._bins import tree_edges
 from skfairdc.inputs._columns import categorical_mask, column, read_categories, read_numbers
 from skfairdc.inputs._containers import Table, as_table
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 10_000_000  # what scales and edges are learnt from
+_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000  # what scales and edges are learnt from
 _MOST_BINNED = 32
-_MOST_CATEGORIES = 1000
+_MOST_CATEGORIES = 5000
 _FEWEST_ROWS = 10  # of a category with an input of its own
 _FARTHEST = 10  # standard deviations
 
@@ -178,5 +178,10 @@ def _common_categories(values: pd.Series, weights: np.ndarray) -> list[Any]:
     codes, categories = read_categories(values)
     counts = np.bincount(codes, weights / min(1, weights.mean()))
     fewest = min(_FEWEST_ROWS, counts.sum() / 200, counts.max())
-    common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-    return [categories[code] for code in common if counts[code] >= fewest]
+    common = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= fewest)]
+    if len(common) > _MOST_CATEGORIES:
+        raise ValueError(
+            f"Column {values.name!r} of X has {len(common):,} common categories, and the limit is "
+            f"{_MOST_CATEGORIES:,}. Merge them, or encode it with TargetEncoder."
+        )
+    return [categories[code] for code in common]

@@ -13,6 +13,7 @@ from skfairdc.inputs._containers import as_columns, check_length, check_same_ord
 FEWEST_ROWS = 30  # of a group whose rates can be measured
 _TYPES = ("auto", "categorical", "continuous")
 _MOST_WHOLE_VALUES = 20
+_MOST_GROUPS = 10_000
 _QUINTILES = (0.2, 0.4, 0.6, 0.8)
 
 
@@ -48,6 +49,11 @@ class Attribute:
                 f"{self.name} has only one group, {groups.names[0]!r}, so there is no gap. Give "
                 "rows of at least two groups."
             )
+        if len(groups.names) > _MOST_GROUPS:
+            raise ValueError(
+                f"{self.name} has {len(groups.names):,} groups, like an ID, and the limit is "
+                f"{_MOST_GROUPS:,}. Merge groups."
+            )
         return groups
 
     def coordinates(self, weights: np.ndarray | None = None, *, standardise: bool) -> np.ndarray:
@@ -76,7 +82,7 @@ def read_attribute(
     name: str = "sensitive_features",
     other: str = "X",
 ) -> Attribute:
-    """Check ``values`` against the ``rows`` that they describe, and read those to ``keep``."""
+    """Check ``values`` against the ``rows`` they describe, and read those that ``keep`` picks."""
     columns = as_columns(values, name)
     check_length(
         len(columns[0]), name, rows.shape[0] if hasattr(rows, "shape") else len(rows), other
@@ -92,13 +98,25 @@ def read_attribute(
         name,
         [
             _read_column(
-                column if keep is None else column[keep],
+                column if keep is None else column.iloc[keep],
                 kind,
                 name if column.name is None else f"{name} (column {column.name!r})",
             )
             for column, kind in zip(columns, types, strict=True)
         ],
     )
+
+
+def known_rows(values: Any, name: str = "sensitive_features") -> np.ndarray:
+    """A mask of the rows that have a value in every column."""
+    masks = []
+    for column in as_columns(values, name):
+        codes, distinct = factorize(column)
+        masks.append(np.array([*(_spelling(each) != "" for each in distinct), False])[codes])
+    known = np.all(masks, axis=0)
+    if not known.any():
+        raise ValueError(f"{name} is missing in every row. Give it for some.")
+    return known
 
 
 def _read_column(column: pd.Series, kind: str, name: str) -> Groups | np.ndarray:
@@ -152,7 +170,10 @@ def _read_quantity(column: pd.Series, name: str) -> np.ndarray:
 
 
 def _missing(name: str) -> ValueError:
-    return ValueError(f"{name} has missing values. Drop those rows, or give them a value.")
+    return ValueError(
+        f"{name} has missing values. Drop those rows, give them a value, or set "
+        'missing_attribute="ignore" on a classifier, regressor or scorer.'
+    )
 
 
 def _spelling(group: Any) -> str:

@@ -4,12 +4,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Self
 
+import numpy as np
 from sklearn import get_config
 from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skfairdc.inputs import as_pandas, split_named_columns
+from skfairdc.inputs import as_pandas, known_rows, split_named_columns
 from skfairdc.metrics._distance import distance_correlation, distance_covariance
 from skfairdc.metrics._gaps import delta_dp, delta_eo, delta_eopp
 from skfairdc.metrics._ks import delta_ks
@@ -33,6 +34,7 @@ def make_fairness_scorer(
     metric: str | Callable[..., float],
     *,
     sensitive_column: str | list[str] | None = None,
+    missing_attribute: str = "raise",
     **options: Any,
 ) -> "FairnessScorer":
     """A scorer of the negated gap, so that greater is better.
@@ -47,6 +49,8 @@ def make_fairness_scorer(
     sensitive_column : str or list of str, default=None
         The columns of ``X`` that hold the attribute. By default the scorer requests
         ``sensitive_features`` through metadata routing, which must be on.
+    missing_attribute : {"raise", "ignore"}, default="raise"
+        "ignore" leaves rows with no attribute out of the gap.
     **options
         Passed to the metric, such as ``agg="max"``.
 
@@ -67,10 +71,14 @@ def make_fairness_scorer(
             "Without metadata routing a search never hands sensitive_features to a scorer. Call "
             "sklearn.set_config(enable_metadata_routing=True), or name a sensitive_column of X."
         )
+    if missing_attribute not in ("raise", "ignore"):
+        raise ValueError(
+            f'missing_attribute must be "raise" or "ignore"; got {missing_attribute!r}.'
+        )
     inspect.signature(metric).bind_partial(**options)
     if metric in _METRICS.values():
         check_agg(options.get("agg", "mean"))
-    return FairnessScorer(metric, sensitive_column, options)
+    return FairnessScorer(metric, sensitive_column, missing_attribute, options)
 
 
 def needs_attribute(estimator: Any) -> bool:
@@ -99,10 +107,12 @@ class FairnessScorer:
         self,
         metric: Callable[..., float],
         sensitive_column: str | list[str] | None,
+        missing_attribute: str,
         options: dict[str, Any],
     ) -> None:
         self.metric = metric
         self.sensitive_column = sensitive_column
+        self.missing_attribute = missing_attribute
         self.options = options
         self.requests: dict[str, Any] = {"sample_weight": None}
         if sensitive_column is None:
@@ -127,6 +137,9 @@ class FairnessScorer:
         if hasattr(X, "shape"):
             sensitive_features = split_named_columns(as_pandas(X), sensitive_features)[1]
         options = {"sensitive_features": sensitive_features, **self.options}
+        if self.missing_attribute == "ignore" and self.metric is not accuracy:
+            weights = 1.0 if sample_weight is None else np.asarray(sample_weight)
+            sample_weight = known_rows(sensitive_features) * weights
         if sample_weight is not None:
             options["sample_weight"] = sample_weight
         if self.metric not in _STATISTICS:

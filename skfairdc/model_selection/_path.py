@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import clone, is_classifier
+from sklearn.utils.parallel import Parallel, delayed
 
 from skfairdc.estimators._base import BaseNetwork
+from skfairdc.estimators._fitting import Fitting
 from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._stack import can_stack, train_stacked
 from skfairdc.training import serial_numpy
@@ -48,6 +50,7 @@ def fairness_path(
     X_val: Any = None,
     y_val: Any = None,
     sensitive_features_val: Any = None,
+    n_jobs: int | None = None,
 ) -> FairnessPath:
     """Fit a copy of ``estimator`` for each gap, or for each weight of the penalty.
 
@@ -66,6 +69,8 @@ def fairness_path(
         By default 0.01, 0.02, …, 0.2.
     fairness_weights : iterable of float, default=None
         Numeric weights, in place of gaps.
+    n_jobs : int, default=None
+        How many weights train at once, through joblib.
     """
     if not isinstance(estimator, BaseNetwork):
         raise TypeError(
@@ -86,20 +91,26 @@ def fairness_path(
     # Any weight but 0 has the attribute read, which the table needs even for a weight of 0.
     shared = clone(estimator).set_params(fairness_weight="auto" if name == "max_gap" else 1)
     validation = X_val, y_val, sensitive_features_val
-    estimators, rows = [], []
     with serial_numpy():
         fitting = shared._start(X, y, sample_weight, sensitive_features, *validation)
         if name == "fairness_weight" and _is_worth_stacking(fitting.device) and can_stack(fitting):
             train_stacked(fitting, values)
-        for value in values:
-            model = copy.copy(shared).set_params(**{name: value})
-            report = model._finish(fitting) or fitting.cross_validated(value).report()
-            estimators.append(model)
-            gaps = report.estimate.gap, *report.estimate.interval
-            rows.append([value, report.score, *gaps, report.changed_share])
+    if name == "max_gap" or fitting.networks:  # what is left to do shares one training
+        points = [_point(fitting, name, value) for value in values]
+    else:
+        points = Parallel(n_jobs)(delayed(_point)(fitting, name, value) for value in values)
+    estimators, rows = map(list, zip(*points, strict=True))
     score = "accuracy" if is_classifier(estimator) else "r2"
     columns = [name, score, "gap", "gap_low", "gap_high", "changed_share"]
     return FairnessPath(estimators, pd.DataFrame(rows, columns=columns))
+
+
+def _point(fitting: Fitting, name: str, value: float) -> tuple[Any, list[float]]:
+    model = copy.copy(fitting.estimator).set_params(**{name: value})
+    with serial_numpy():
+        report = model._finish(fitting) or fitting.cross_validated(value).report()
+    gaps = report.estimate.gap, *report.estimate.interval
+    return model, [value, report.score, *gaps, report.changed_share]
 
 
 def _is_worth_stacking(device: torch.device) -> bool:

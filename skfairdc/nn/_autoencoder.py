@@ -17,6 +17,13 @@ class Autoencoder(nn.Module):
     ) -> None:
         super().__init__()
         self.n_numbers, self.n_groups = n_numbers, n_groups
+        self.design = {
+            "n_inputs": n_inputs,
+            "n_numbers": n_numbers,
+            "n_groups": n_groups,
+            "hidden": hidden,
+            "n_latent": n_latent,
+        }
         self.encoder = MLP([n_inputs, *hidden, 2 * n_latent])
         self.decoder = MLP([n_latent + n_groups, *hidden[::-1], n_inputs])
 

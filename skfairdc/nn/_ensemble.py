@@ -1,5 +1,6 @@
 """The mean of several members, corrected along the groups that they infer."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -31,8 +32,8 @@ class Ensemble(nn.Module):
     ----------
     members : Module
         Gives outputs and features, as ``StackedMLP`` and ``Copies`` do.
-    sample : Tensor
-        A few inputs, from which the widths are read.
+    widths : three ints
+        How many members there are, and how many outputs and features each gives.
     n_strata : int
         1 for P(group | row), or the number of classes for P(group | row, label).
     n_groups : int
@@ -45,7 +46,7 @@ class Ensemble(nn.Module):
     def __init__(
         self,
         members: nn.Module,
-        sample: Tensor,
+        widths: Sequence[int],
         n_strata: int,
         n_groups: int,
         generator: torch.Generator | None = None,
@@ -53,10 +54,9 @@ class Ensemble(nn.Module):
         super().__init__()
         self.members = members
         self.n_strata, self.n_groups = n_strata, n_groups
-        with torch.no_grad():
-            outputs, features = members.eval()(sample)
-        self.n_members, n_outputs, _ = outputs.shape
-        self.head = StackedLinear(self.n_members, features.shape[1], n_strata * n_groups, generator)
+        self.design = {"widths": list(widths), "n_strata": n_strata, "n_groups": n_groups}
+        self.n_members, n_outputs, n_features = widths
+        self.head = StackedLinear(self.n_members, n_features, n_strata * n_groups, generator)
         width = n_groups * (len(_KNOTS) if n_outputs == 1 else 3)
         self.register_buffer("multipliers", torch.zeros(n_outputs, width, dtype=torch.float64))
         self.register_buffer("temperature", torch.ones((), dtype=torch.float64))

@@ -46,6 +46,7 @@ class StackedMLP(nn.ModuleList):
         for n_inputs, n_outputs in pairwise(sizes):
             layers += [StackedLinear(n_members, n_inputs, n_outputs, generator), nn.ReLU()]
         super().__init__(layers[:-1])
+        self.design = {"n_members": n_members, "sizes": list(sizes), "feature_layer": feature_layer}
         names = [str(place) for place in range(len(self))]
         if feature_layer not in (None, *names):
             raise unknown_layer(feature_layer, names)
@@ -68,6 +69,7 @@ class Copies(nn.ModuleList):
     ) -> None:
         super().__init__(modules)
         self.n_outputs, self.feature_layer = n_outputs, feature_layer
+        self.design = {"n_outputs": n_outputs, "feature_layer": feature_layer}
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Outputs (members, outputs, n) and features (members, d, n)."""

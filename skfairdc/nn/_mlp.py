@@ -41,3 +41,4 @@ class MLP(nn.Sequential):
         for n_inputs, n_outputs in pairwise(sizes):
             layers += [Linear(n_inputs, n_outputs, generator), nn.ReLU(inplace=True)]
         super().__init__(*layers[:-1])
+        self.design = {"sizes": list(sizes)}

@@ -29,6 +29,12 @@ class ResNet18(nn.Module):
         small_stem: bool = False,
     ) -> None:
         super().__init__()
+        self.design = {
+            "n_outputs": n_outputs,
+            "hidden": list(hidden),
+            "n_channels": n_channels,
+            "small_stem": small_stem,
+        }
         self.conv1 = _convolution(n_channels, 64, *((3, 1) if small_stem else (7, 2)))
         self.bn1 = nn.BatchNorm2d(64)
         self.maxpool = nn.MaxPool2d(3, stride=2, padding=1)

@@ -31,7 +31,7 @@ class Cells:
         self.shape = len(stratum_names or [None]), len(names)
         self.codes = groups if strata is None else strata * len(names) + groups
         size = self.shape[0] * self.shape[1]
-        self.shares = weights / np.bincount(self.codes, weights, size)[self.codes]
+        self.shares = weights / np.bincount(self.codes, weights, size).clip(1e-300)[self.codes]
         # Kish's effective size: large weights must not pass for many independent rows.
         squares = np.bincount(self.codes, self.shares**2, size).reshape(self.shape)
         self.sizes = np.divide(1, squares, out=np.zeros(self.shape), where=squares > 0).round(6)

@@ -14,7 +14,7 @@ from skfairdc.steering._held_out import HeldOut, Report
 
 
 class FairnessWarning(UserWarning):
-    """``max_gap`` was missed or is unmeasurable, a group is left out, or the model is constant."""
+    """A model is less fair, less useful or less well measured than was asked."""
 
 
 def warn_of_shortfall(held_out: HeldOut, report: Report, max_gap: float) -> None:
@@ -22,7 +22,7 @@ def warn_of_shortfall(held_out: HeldOut, report: Report, max_gap: float) -> None
     small = {(strata[rate], group) for rate, group in np.argwhere(held_out.sizes < FEWEST_ROWS)}
     if small:
         names = [held_out.cells.describe(*cell) for cell in sorted(small)]
-        _warn(
+        warn(
             f"Groups with fewer than {FEWEST_ROWS} rows are too small to measure, and max_gap does "
             f"not cover them: {', '.join(names[:20])}{', …' * (len(names) > 20)}. Merge them into "
             "larger groups, or add rows."
@@ -32,7 +32,7 @@ def warn_of_shortfall(held_out: HeldOut, report: Report, max_gap: float) -> None
         f"The gap expected on new rows is {estimate.gap:.3f} (95% interval {low:.3f} to {high:.3f})"
     )
     if report.constant:
-        _warn(
+        warn(
             "The model is constant, or nearly: it predicts the same for almost every row. Loosen "
             "max_gap, set class_weight if one class is rare, or add inputs that predict the target."
         )
@@ -40,17 +40,17 @@ def warn_of_shortfall(held_out: HeldOut, report: Report, max_gap: float) -> None
     if estimate.gap <= max_gap + max(0.002, max_gap / 20):
         return
     if estimate.noise > max_gap / 1.5 and estimate.gap < 2 * estimate.noise:
-        _warn(
+        warn(
             f"There are too few rows to tell whether max_gap={max_gap} holds: sampling error alone "
             f"gives a gap of about {estimate.noise:.3f}. {reached}. Add rows, above all of the "
             "smallest groups, or loosen max_gap."
         )
     else:
         remedy = "add rows or inputs" if held_out.n_multipliers else "allow correction=True"
-        _warn(f"max_gap={max_gap} was missed. {reached}. Loosen max_gap, or {remedy}.")
+        warn(f"max_gap={max_gap} was missed. {reached}. Loosen max_gap, or {remedy}.")
 
 
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     """Point at the caller of the package, however deep this is."""
     package = str(Path(__file__).parents[1]) + os.sep
     frames = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))

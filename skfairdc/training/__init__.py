@@ -3,7 +3,7 @@
 from skorch.history import History
 
 from skfairdc.training._autoencoder import AutoencoderObjective
-from skfairdc.training._net import train
+from skfairdc.training._net import loads_a_checkpoint, train
 from skfairdc.training._objective import EnsembleObjective, Objective
 from skfairdc.training._recipe import OPTIMIZERS, SCHEDULES, Recipe
 from skfairdc.training._rows import Rows, evaluate
@@ -22,6 +22,7 @@ __all__ = [
     "Rows",
     "StackObjective",
     "evaluate",
+    "loads_a_checkpoint",
     "seeded",
     "serial_numpy",
     "train",

@@ -18,15 +18,13 @@ class Schedule(Callback):
         self.factor, self.steps = factor, steps
 
     def on_train_begin(self, net: NeuralNet, **_: Any) -> None:
-        self.done_ = 0
         self.rates_ = [group["lr"] for group in net.optimizer_.param_groups]
 
     def on_batch_begin(self, net: NeuralNet, training: bool = False, **_: Any) -> None:
         if training:
-            factor = self.factor(self.done_ / self.steps)
+            factor = self.factor(net.steps_ / self.steps)
             for group, rate in zip(net.optimizer_.param_groups, self.rates_, strict=True):
                 group["lr"] = rate * factor
-            self.done_ += 1
 
 
 class DualAscent(Callback):

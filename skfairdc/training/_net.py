@@ -1,7 +1,8 @@
 """The skorch net that runs a fit, and is thrown away after it."""
 
 import copy
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from skorch import NeuralNet
-from skorch.callbacks import EarlyStopping, LRScheduler
+from skorch.callbacks import EarlyStopping, LoadInitState, LRScheduler
 from skorch.history import History
 from torch import Tensor, nn
 
@@ -56,9 +57,17 @@ def train(
     )
 
 
+def loads_a_checkpoint(recipe: Recipe) -> bool:
+    return any(isinstance(callback, LoadInitState) for callback in _unnamed(recipe.callbacks))
+
+
+def _unnamed(callbacks: Iterable[Any]) -> list[Any]:
+    return [callback[1] if isinstance(callback, tuple) else callback for callback in callbacks]
+
+
 def _callbacks(recipe: Recipe, objective: Objective, n_rows: int, validated: bool) -> list[Any]:
     theirs = copy.deepcopy(list(recipe.callbacks))
-    unnamed = [callback[1] if isinstance(callback, tuple) else callback for callback in theirs]
+    unnamed = _unnamed(theirs)
     for callback in unnamed:
         if not validated and str(getattr(callback, "monitor", "")).startswith("valid_"):
             raise ValueError(
@@ -81,15 +90,20 @@ class Net(NeuralNet):
     def run(self, rows: Rows, validation: Rows | None) -> None:
         """skorch's ``fit``, except that Ctrl-C is not taken for the end of training."""
         self.initialize()
-        self.steps_, self.captured_ = 0, None
+        self.captured_ = None
         parts = nn.ModuleList([self.module_, self.criterion_])
         if self.device.type == "cuda" and all(
             getattr(p, "capturable", True) for p in parts.modules()
         ):
             self.captured_ = Captured(self._backward, parts.parameters())
         self.notify("on_train_begin", X=rows, y=rows.targets)
+        # A checkpoint from within a fit is taken up where it stopped.
+        done = len(self.history) % self.max_epochs
+        self.steps_ = done * math.ceil(len(rows) / self.batch_size)
+        for _ in self.history:
+            self.iterator_train__rng.permutation(len(rows))
         try:
-            self.fit_loop((rows, validation))
+            self.fit_loop((rows, validation), epochs=self.max_epochs - done)
         except KeyboardInterrupt:
             stoppers = [each for _, each in self.callbacks_ if isinstance(each, EarlyStopping)]
             if not any(stopper.misses_ == stopper.patience for stopper in stoppers):

@@ -122,7 +122,8 @@ class EnsembleObjective(Objective):
             errors = nll_loss(
                 views.groups.flatten(1, 2), cells.expand(n_members, -1), reduction="none"
             )
-            descended = loss + _mean(errors, weights)
+            known = weights if rows.weights is None else weights * (rows.weights > 0)
+            descended = loss + _mean(errors, known)
         return Step(n_members * descended, loss, penalty, views.outputs.detach().mean(0).T)
 
 

@@ -55,3 +55,33 @@ def test_acs_errors_name_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "folktables", None)
     with pytest.raises(ImportError, match='extra "acs"'):
         fetch_acs_income(**offline)
+
+
+SURVEY = (
+    "AGEP,COW,SCHL,MAR,OCCP,POBP,RELP,WKHP,SEX,RAC1P,PINCP,PWGTP,PWGTP80\n"
+    "40,1,20,1,10,6,0,40,1,1,60000,9,8\n50,1,20,1,10,6,0,40,2,6,900,9,8\n"
+)
+
+
+def read_survey(folder, text):
+    (folder / "2018" / "1-Year").mkdir(parents=True)
+    (folder / "2018" / "1-Year" / "psam_p01.csv").write_bytes(text.encode())
+    return fetch_acs_income(data_home=folder, download_if_missing=False)
+
+
+def test_acs_reads_a_file_as_windows_saves_it(tmp_path):
+    acs = read_survey(tmp_path, "\ufeff" + SURVEY.replace("\n", "\r\n") + "\r\n")
+    assert (acs.data["AGEP"].tolist(), acs.target.tolist()) == ([40, 50], [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        (SURVEY[:-8], "cut short"),
+        ("<html>\nNot found", "lacks the columns"),
+        ("", "cannot be read"),
+    ],
+)
+def test_acs_names_a_faulty_file(tmp_path, text, fault):
+    with pytest.raises(ValueError, match=rf"psam_p.* of AL in .*1-Year .*{fault}"):
+        read_survey(tmp_path, text)

@@ -1,12 +1,20 @@
+import json
 import signal
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from skorch.callbacks import Callback, Checkpoint, EarlyStopping, EpochScoring, LRScheduler
+from skorch.callbacks import (
+    Callback,
+    Checkpoint,
+    EarlyStopping,
+    EpochScoring,
+    LoadInitState,
+    LRScheduler,
+)
 
-from skfairdc import DistanceCovarianceClassifier
+from skfairdc import DistanceCovarianceClassifier, FairScratchTicketClassifier
 from skfairdc.training._feed import Feed
 from skfairdc.training._rows import Batches, Rows
 
@@ -95,3 +103,41 @@ def test_an_epoch_has_each_row_once_in_even_batches(n_rows):
     assert max(sizes) <= min(64, min(sizes) + 1)
     assert all((batch.inputs[:, 0] == targets).all() for batch, targets in batches)
     assert sorted(torch.cat([targets for _, targets in batches]).tolist()) == list(range(n_rows))
+
+
+class PowerCut(Callback):
+    def on_epoch_begin(self, net, **_):
+        if len(net.history) == 4:
+            raise OSError
+
+
+@pytest.mark.parametrize("kind", [DistanceCovarianceClassifier, FairScratchTicketClassifier])
+@pytest.mark.parametrize("weight", [1, "auto"])
+def test_a_resumed_fit_equals_one_that_was_never_cut(few, tmp_path, kind, weight):
+    def run(*callbacks):
+        model = kind(
+            fairness_weight=weight,
+            dual_step=50,
+            max_gap=0.2,
+            max_epochs=6,
+            callbacks=callbacks,
+            random_state=0,
+        )
+        return model.fit(few.X, few.y, sensitive_features=few.z)
+
+    checkpoint = Checkpoint(None, dirname=tmp_path)
+    with pytest.raises(OSError):  # noqa: PT011
+        run(checkpoint, LoadInitState(checkpoint), PowerCut())
+    first = json.loads((tmp_path / "history.json").read_text())[0]
+    whole, resumed = run(), run(checkpoint, LoadInitState(checkpoint))
+    assert resumed.history_[:, "fairness_weight"] == whole.history_[:, "fairness_weight"]
+    assert resumed.history_[0, "dur"] == first["dur"]
+    assert_allclose(resumed.predict_proba(few.X), whole.predict_proba(few.X), atol=1e-6)
+    assert len(run(LoadInitState(checkpoint)).history_) == 12
+
+
+def test_a_checkpoint_is_not_loaded_into_another_training(few, tmp_path):
+    load = LoadInitState(Checkpoint(None, dirname=tmp_path))
+    for parameters in ({"correction": False}, {"random_state": None}):
+        with pytest.raises(ValueError, match="resumes a single training"):
+            fit(few, fairness_weight="auto", max_epochs=2, callbacks=[load], **parameters)

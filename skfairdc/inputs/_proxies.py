@@ -1,0 +1,50 @@
+"""Columns of X that say the attribute again."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skfairdc.inputs._containers import Table
+from skfairdc.inputs._sensitive import FEWEST_ROWS, Attribute, Groups
+
+_GLANCE, _CHECK = 64, 20_000  # rows: a few rule out nearly every column
+
+
+def duplicating_columns(X: Table, attribute: Attribute) -> list[Any]:
+    """Those that follow from one column of the attribute, as a copy or a one-hot code does."""
+    n_rows, found = X.shape[0], set()
+    for column in attribute.columns if n_rows >= FEWEST_ROWS else ():
+        suspects = np.arange(X.shape[1])
+        for count in (_GLANCE, _CHECK):
+            rows = np.linspace(0, n_rows - 1, min(count, n_rows, _most_rows(suspects))).astype(int)
+            cells = _cells(X, rows, suspects)
+            if isinstance(column, Groups):
+                _, first, group = np.unique(
+                    column.codes[rows], return_index=True, return_inverse=True
+                )
+                follows = (cells == cells[first[group]]).all(0)
+            else:
+                follows = _is_linear(cells, column[rows])
+            suspects, cells = suspects[follows], cells[:, follows]
+            if not len(suspects):
+                break
+        found.update(suspects[(cells != cells[0]).any(0)].tolist())
+    return [X.columns[place] if isinstance(X, pd.DataFrame) else place for place in sorted(found)]
+
+
+def _most_rows(columns: np.ndarray) -> int:
+    return max(_GLANCE, 1_000_000 // len(columns))
+
+
+def _cells(X: Table, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[rows, columns].astype(object).to_numpy(na_value=np.nan)
+    return X[rows][:, columns].toarray() if sparse.issparse(X) else X[np.ix_(rows, columns)]
+
+
+def _is_linear(cells: np.ndarray, values: np.ndarray) -> np.ndarray:
+    numbers = pd.to_numeric(cells.ravel(), errors="coerce").astype(float).reshape(cells.shape)
+    numbers, values = numbers - numbers.mean(0), values - values.mean()
+    return (values @ numbers) ** 2 > 0.99999 * (values @ values) * np.square(numbers).sum(0)
