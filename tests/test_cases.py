@@ -93,6 +93,18 @@ def test_bad_input_is_named(estimator, few, given, message):
         fit(estimator, few, X, **given)
 
 
+def test_labels_and_weights_are_checked_like_the_attribute(estimator, few):
+    with pytest.raises(ValueError, match="sample_weight has the index of X in another order"):
+        fit(estimator, few, weights=pd.Series(1 + few.y)[::-1])
+    needs(estimator, "constraints")
+    with pytest.raises(ValueError, match="y has the index of X in another order"):
+        fit(estimator, few, y=pd.Series(few.y)[::-1])
+    with pytest.raises(ValueError, match=r"\['yes', 'Yes '\]"):
+        fit(estimator, few, y=["no", "yes", "Yes "] * 100)
+    for dtype, kind in [("boolean", "b"), ("Int64", "i")]:
+        assert fit(estimator, few, y=pd.Series(few.y, dtype=dtype)).classes_.dtype.kind == kind
+
+
 def test_no_attribute_is_an_error(estimator, few):
     with pytest.raises(ValueError, match="needs sensitive_features"):
         estimator.fit(few.X, few.y)
@@ -111,7 +123,14 @@ def test_limits_are_refused_before_any_training(estimator, monkeypatch):
 def test_the_coding_of_labels_and_groups_changes_nothing(estimator, few, answer):
     expected = answer(fit(estimator, few), few.X)
     pairs = pd.DataFrame(np.array([("a,b", "c"), ("a", "b,c")])[few.z])
-    for z in (10**9 + few.z, 1.0 - few.z, pd.Categorical(few.z == 1), pl.Series(few.z), pairs):
+    for z in (
+        10**9 + few.z,
+        1.0 - few.z,
+        pd.Categorical(few.z == 1),
+        pl.Series(few.z),
+        {"sex": few.z},
+        pairs,
+    ):
         assert_array_equal(answer(fit(estimator, few, z=z), few.X), expected)
     for labels in ([0, 2], [-1, 1], ["no", "yes"], [False, True]) * is_classifier(estimator):
         y = pd.Series(np.array(labels)[few.y], dtype="category")

@@ -130,6 +130,13 @@ class BaseNetwork(BaseFair, ABC):
         self._learn_columns(sample)
         weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
         self.encoder_ = self._encoder(sample.X).fit(sample.X, self._fit_targets(sample), weights)
+        self._network = (
+            "mlp"
+            if self.module is None
+            else self.module
+            if isinstance(self.module, str)
+            else "given"
+        )
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _encoder(self, X: Table) -> Any:
@@ -231,7 +238,7 @@ class BaseNetwork(BaseFair, ABC):
         check_is_fitted(self)
         inputs = self.encoder_.rows(self._inputs(X))
         # In float64 a row gets the same answer whichever rows come with it.
-        dtype = torch.float64 if self.module is None else torch.float32
+        dtype = torch.float64 if self._network == "mlp" else torch.float32
         return outputs_of(self._predictor(), inputs, self._n_outputs(), self.device, dtype).double()
 
     def __sklearn_is_fitted__(self) -> bool:

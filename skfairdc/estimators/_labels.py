@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from skfairdc.estimators._sample import Sample
-from skfairdc.inputs import positive_index
+from skfairdc.inputs import check_spellings, positive_index
 from skfairdc.steering import ClassDecisions
 
 
@@ -32,6 +32,7 @@ class LabelsMixin(ClassifierMixin):
     def _fit_targets(self, sample: Sample) -> np.ndarray:
         distinct = pd.unique(sample.y)
         check_classification_targets(distinct if distinct.dtype == object else sample.y)
+        check_spellings(distinct.tolist(), "y")
         self.classes_ = np.sort(distinct)
         if len(self.classes_) < 2:
             raise ValueError(

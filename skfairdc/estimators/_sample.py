@@ -14,6 +14,7 @@ from skfairdc.inputs import (
     Table,
     as_inputs,
     check_length,
+    check_same_order,
     known_rows,
     read_attribute,
     read_weights,
@@ -75,7 +76,10 @@ def read_sample(
     X, sensitive, sensitive_columns = split_named_columns(as_inputs(X, name), sensitive)
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
+    check_same_order(y, f"y{suffix}", X, name)
+    check_same_order(sample_weight, "sample_weight", X, name)
+    # scikit-learn would turn pandas' nullable booleans and integers into floats.
+    y = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
     check_length(len(y), f"y{suffix}", X.shape[0], name)
     if y.dtype.kind == "f":
         assert_all_finite(y, input_name=f"y{suffix}")

@@ -34,7 +34,7 @@ Masks = dict[str, np.ndarray]
 def flatten(attributes: dict[str, Any]) -> dict[str, Any]:
     state = {"format": FORMAT, **attributes}
     if "module_" in state:
-        built_in = isinstance(state.get("module"), str | None)
+        built_in = state.get("_network") != "given"
         state["module_"] = _flatten_module(state["module_"], state.pop("masks_", {}), built_in)
     if "encoder_" in state:
         state["encoder_"] = {"kind": _NAMES[type(state["encoder_"])], **vars(state["encoder_"])}

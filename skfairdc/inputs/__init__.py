@@ -6,13 +6,21 @@ from skfairdc.inputs._containers import (
     as_pandas,
     as_table,
     check_length,
+    check_same_order,
     split_named_columns,
 )
 from skfairdc.inputs._encoding import PlainEncoder, TableEncoder
 from skfairdc.inputs._files import ImageFiles, read_file
 from skfairdc.inputs._images import IMAGE_SUFFIXES, ImageEncoder, ImageRows, as_inputs, is_images
 from skfairdc.inputs._proxies import duplicating_columns
-from skfairdc.inputs._sensitive import FEWEST_ROWS, Attribute, Groups, known_rows, read_attribute
+from skfairdc.inputs._sensitive import (
+    FEWEST_ROWS,
+    Attribute,
+    Groups,
+    check_spellings,
+    known_rows,
+    read_attribute,
+)
 from skfairdc.inputs._targets import positive_index, read_labels, read_weights
 
 __all__ = [
@@ -31,6 +39,8 @@ __all__ = [
     "as_pandas",
     "as_table",
     "check_length",
+    "check_same_order",
+    "check_spellings",
     "duplicating_columns",
     "is_images",
     "known_rows",

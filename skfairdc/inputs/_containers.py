@@ -11,7 +11,9 @@ Table = Any  # a pandas DataFrame, a 2-D numpy array or a CSR matrix
 
 
 def as_pandas(data: Any) -> Any:
-    """Another library's data frame as a pandas one; anything else as it is."""
+    """Another library's data frame, or a dict of columns, as a pandas one; all else as it is."""
+    if type(data) is dict:
+        return pd.DataFrame(data)
     if isinstance(data, pd.DataFrame | pd.Series) or not hasattr(data, "columns"):
         return data
     return pd.DataFrame({name: np.asarray(data[name]) for name in data.columns})

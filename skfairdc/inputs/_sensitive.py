@@ -144,15 +144,19 @@ def _read_column(column: pd.Series, kind: str, name: str) -> Groups | np.ndarray
             f"{name} has {len(names)} distinct whole values, which may be a quantity or codes. "
             'Set sensitive_type to "continuous" or "categorical".'
         )
+    check_spellings(names, name)
+    return Groups(codes, names)
+
+
+def check_spellings(values: list[Any], name: str) -> None:
     spellings = defaultdict(list)
-    for group in names:
-        spellings[_spelling(group)].append(group)
+    for value in values:
+        spellings[_spelling(value)].append(value)
     if alike := [variants for variants in spellings.values() if len(variants) > 1]:
         raise ValueError(
-            f"{name} has groups that differ only in case, spaces or type: {alike}. Give each "
-            "group one spelling."
+            f"{name} has values that differ only in case, spaces or type: {alike}. Give each one "
+            "spelling."
         )
-    return Groups(codes, names)
 
 
 def _read_quantity(column: pd.Series, name: str) -> np.ndarray:

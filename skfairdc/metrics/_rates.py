@@ -7,7 +7,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from skfairdc.inputs import Groups, check_length, read_attribute, read_labels, read_weights
+from skfairdc.inputs import (
+    Groups,
+    check_length,
+    check_same_order,
+    read_attribute,
+    read_labels,
+    read_weights,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class Decisions:
         labels, true_classes = read_labels(y_true, "y_true")
         decisions, decided = read_labels(y_pred, "y_pred")
         check_length(len(decisions), "y_pred", len(labels), "y_true")
+        check_same_order(y_pred, "y_pred", y_true, "y_true")
+        check_same_order(sample_weight, "sample_weight", y_true, "y_true")
         classes = list(dict.fromkeys(true_classes + decided))
         decisions = np.array([classes.index(label) for label in decided])[decisions]
         weights, keep = read_weights(sample_weight, len(labels), "y_true")

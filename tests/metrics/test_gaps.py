@@ -120,3 +120,9 @@ def test_bad_arguments_are_named(arguments, message):
         good["pos_label"] = 1
     with pytest.raises(ValueError, match=message):
         delta_eopp(**good | arguments)
+
+
+def test_decisions_in_another_order_than_the_labels_are_refused():
+    y = pd.Series([0, 1, 0, 1])
+    with pytest.raises(ValueError, match="y_pred has the index of y_true in another order"):
+        delta_eo(y, y[::-1], sensitive_features=[0, 0, 1, 1])
