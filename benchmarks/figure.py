@@ -107,7 +107,8 @@ def draw_tradeoffs(means: pd.DataFrame) -> None:
     methods = list(METHODS)
     parts = {
         "Asked for a gap": methods[:WITH_A_GAP],
-        "Given a weight, with no correction": methods[:1] + methods[WITH_A_GAP:],
+        "Given a weight, with no correction (beside the default)": methods[:1]
+        + methods[WITH_A_GAP:],
     }
     for part, (title, shown) in zip(figure.subfigures(2), parts.items(), strict=True):
         part.suptitle(title, fontweight="bold")
@@ -119,6 +120,8 @@ def draw_tradeoffs(means: pd.DataFrame) -> None:
                 points = curve(means, table, method, constraints)
                 TradeoffDisplay(points[gap], points["accuracy"], gap_name=gap).plot(ax, method)
             ax.set_title(table)
+            best = ax.dataLim.y1  # models that have all but collapsed would squeeze the rest
+            ax.set_ylim(max(ax.get_ylim()[0], best - 0.05), best + 0.0015)
             if (table, gap) != ("ACS", "delta_eo"):
                 ax.get_legend().remove()
     figure.savefig(IMAGES / "tradeoffs.png", dpi=90)

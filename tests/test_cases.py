@@ -196,7 +196,13 @@ def test_a_nested_search_needs_no_request(estimator, draw, routing):
         pipeline, {"fair__max_gap": [0.2]}, scoring=scorer, cv=2, error_score="raise"
     )
     scores = cross_validate(
-        search, data.X, data.y, params={"sensitive_features": data.z}, cv=2, error_score="raise"
+        search,
+        data.X,
+        data.y,
+        scoring=scorer,
+        params={"sensitive_features": data.z},
+        cv=2,
+        error_score="raise",
     )
     assert (scores["test_score"] > -0.3).all()
 

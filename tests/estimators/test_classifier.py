@@ -64,6 +64,7 @@ def test_each_criterion_halves_its_gap(people, unseen, constraints, gap, cuts):
     ],
     ids=["continuous", "four groups", "intersections", "mixed"],
 )
+@pytest.mark.filterwarnings("ignore:The columns .* duplicate")  # the attribute is made of them
 def test_any_kind_of_attribute_is_penalised(people, unseen, attribute):
     free, fair = (
         delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=attribute(unseen))

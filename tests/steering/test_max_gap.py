@@ -81,6 +81,7 @@ def test_the_estimate_does_not_flatter(draw, unseen):
     ids=["continuous", "unequal groups", "intersections"],
 )
 @pytest.mark.parametrize("agg", ["max", "mean"])
+@pytest.mark.filterwarnings("ignore:The columns .* duplicate")  # the attribute is made of them
 def test_many_groups(crowd, unseen, attribute, agg):
     model = fit(crowd, z=attribute(crowd), agg=agg)
     assert 0.025 < gap_of(model, unseen, z=attribute(unseen)) < 0.075

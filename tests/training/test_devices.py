@@ -113,6 +113,21 @@ def test_a_stacked_path_equals_separate_fits(people, draw, monkeypatch, model, v
             assert_allclose(ours.history_[:, key], theirs.history_[:, key], atol=1e-3)
 
 
+class CountThreads(Callback):
+    def on_epoch_end(self, net, **_):
+        net.history.record("threads", torch.get_num_threads())
+
+
+def test_a_small_network_trains_on_one_thread_and_the_setting_comes_back(few):
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        during = fit(few, callbacks=[CountThreads()]).history_[-1, "threads"]
+        assert (during, torch.get_num_threads()) == (1, 3)
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_a_device_that_is_not_there(few):
     with pytest.raises(ValueError, match=r'cuda:99.*cannot be used.*"auto"'):
         fit(few, device="cuda:99")
