@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+import torch
 from hypothesis import settings
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import train_test_split
@@ -16,6 +17,12 @@ from skfairdc.datasets import load_adult
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def same_draws_in_every_run():
+    np.random.seed(0)  # noqa: NPY002
+    torch.manual_seed(0)
 
 
 def draw_people(n_rows, seed=0):

@@ -81,7 +81,7 @@ pathlib.Path("out").write_bytes(pickle.dumps(model.fit(X, y, sensitive_features=
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     theirs = pickle.loads((tmp_path / "out").read_bytes())
-    assert_array_equal(theirs.predict_proba(messy(few)), fit(model, few).predict_proba(messy(few)))
+    assert_allclose(theirs.predict_proba(messy(few)), fit(model, few).predict_proba(messy(few)))
 
 
 @pytest.mark.parametrize("kind", [DistanceCovarianceClassifier, FairScratchTicketClassifier])

@@ -55,7 +55,8 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
     >>> from sklearn.ensemble import HistGradientBoostingClassifier
     >>> from skfairdc.datasets import load_adult
     >>> adult = load_adult()
-    >>> model = FairProjectionClassifier(HistGradientBoostingClassifier(max_iter=20), max_gap=0.05)
+    >>> boosting = HistGradientBoostingClassifier(max_iter=20)
+    >>> model = FairProjectionClassifier(boosting, max_gap=0.05, random_state=0)
     >>> _ = model.fit(adult.data, adult.target, sensitive_features=adult.sensitive_features)
     >>> round(model.gap_, 2)
     0.05
