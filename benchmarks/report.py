@@ -1,7 +1,7 @@
 """How often group_report's intervals cover the truth, and its speed beside MetricFrame."""
 
-import time
 from functools import partial
+from itertools import product
 
 import numpy as np
 from common import one_thread, seconds, show
@@ -48,36 +48,30 @@ def coverage(tpr: np.ndarray, rows_each: int) -> dict[str, float]:
     return covered
 
 
-def main() -> None:
-    one_thread()
-    show(
-        [
-            {"World": name, "Rows a group": rows_each} | coverage(np.array(tpr), rows_each)
-            for name, tpr in WORLDS.items()
-            for rows_each in (100, 2000)
-        ],
-        ".1f",
-    )
+def speed() -> None:
+    """MetricFrame gets a fiftieth of the resamples, since a thousand take it half an hour."""
     y, decisions, groups = draw(np.random.default_rng(0), np.array([0.8, 0.6]), 100_000)
-    (ours,) = seconds(partial(group_report, y, decisions, sensitive_features=groups))
     rates = {
         "selection": selection_rate,
         "tpr": true_positive_rate,
         "fpr": false_positive_rate,
         "accuracy": accuracy_score,
     }
-    start = time.perf_counter()
-    MetricFrame(
-        metrics=rates,
-        y_true=y,
-        y_pred=decisions,
-        sensitive_features=groups,
-        n_boot=1000,
-        ci_quantiles=[0.025, 0.975],
-    )
-    theirs = time.perf_counter() - start
-    show([{"Ours, ms": 1e3 * ours, "MetricFrame, s": theirs, "Ratio": theirs / ours}], ".1f")
+    given = {"y_true": y, "y_pred": decisions, "sensitive_features": groups}
+    frame = partial(MetricFrame, metrics=rates, n_boot=20, ci_quantiles=[0.025, 0.975], **given)
+    ours, theirs = seconds(partial(group_report, **given), frame, rounds=1)
+    times = {"Ours, 1,000 resamples, ms": 1e3 * ours, "MetricFrame, 20 resamples, ms": 1e3 * theirs}
+    show([times | {"Ratio": theirs / ours}], ".0f")
 
 
 if __name__ == "__main__":
-    main()
+    one_thread()
+    worlds = product(WORLDS.items(), (100, 2000))
+    show(
+        [
+            {"World": name, "Rows a group": count} | coverage(np.array(tpr), count)
+            for (name, tpr), count in worlds
+        ],
+        ".1f",
+    )
+    speed()
