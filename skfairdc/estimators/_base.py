@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
@@ -17,7 +17,7 @@ from skfairdc.estimators._fitting import Fitting, Trained
 from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._sample import Sample, read_sample
 from skfairdc.estimators._scoring import outputs_of
-from skfairdc.inputs import ImageEncoder, PlainEncoder, Table, TableEncoder, is_images
+from skfairdc.inputs import ImageEncoder, PlainEncoder, Table, TableEncoder, draw_seed, is_images
 from skfairdc.nn import DistanceCovariance, Penalty
 from skfairdc.steering import Decisions, Report, find_multipliers, find_weight, warn_of_shortfall
 from skfairdc.training import serial_numpy
@@ -137,7 +137,7 @@ class BaseNetwork(BaseFair, ABC):
             if isinstance(self.module, str)
             else "given"
         )
-        self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        self._seed = draw_seed(self.random_state)
 
     def _encoder(self, X: Table) -> Any:
         if is_images(X):

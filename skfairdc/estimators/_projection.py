@@ -7,7 +7,7 @@ import torch
 from sklearn.base import MetaEstimatorMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
@@ -19,7 +19,7 @@ from skfairdc.estimators._net import FairNetClassifier
 from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._sample import read_sample
 from skfairdc.estimators._scoring import as_score_set
-from skfairdc.inputs import Table
+from skfairdc.inputs import Table, draw_seed
 from skfairdc.nn import corrected
 from skfairdc.steering import HeldOut, find_multipliers, warn_of_shortfall
 from skfairdc.training import serial_numpy
@@ -108,7 +108,7 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
         measured, labels = validation or sample, self._codes(sample.y)
         decisions, cells = criterion(self, measured, self._codes(measured.y), measured.weights)
 
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        seed = draw_seed(self.random_state)
         groups, folds = (
             inferred_groups(sample),
             deal_folds(labels, sample.groups.codes, FOLDS, seed),

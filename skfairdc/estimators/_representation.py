@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
@@ -15,7 +15,7 @@ from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._recipe import epochs_for, given
 from skfairdc.estimators._sample import read_sample
 from skfairdc.estimators._scoring import outputs_of
-from skfairdc.inputs import TableEncoder, as_table
+from skfairdc.inputs import TableEncoder, as_table, draw_seed
 from skfairdc.nn import Autoencoder
 from skfairdc.training import (
     OPTIMIZERS,
@@ -121,7 +121,7 @@ class FairRepresentation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             augmentations=[],
             device=training_device(self.device),
             verbose=self.verbose,
-            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
+            seed=draw_seed(self.random_state),
         )
 
     def transform(self, X: Any) -> np.ndarray:

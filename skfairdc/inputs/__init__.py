@@ -13,6 +13,7 @@ from skfairdc.inputs._encoding import PlainEncoder, TableEncoder
 from skfairdc.inputs._files import ImageFiles, read_file
 from skfairdc.inputs._images import IMAGE_SUFFIXES, ImageEncoder, ImageRows, as_inputs, is_images
 from skfairdc.inputs._proxies import duplicating_columns
+from skfairdc.inputs._seeds import draw_seed
 from skfairdc.inputs._sensitive import (
     FEWEST_ROWS,
     Attribute,
@@ -41,6 +42,7 @@ __all__ = [
     "check_length",
     "check_same_order",
     "check_spellings",
+    "draw_seed",
     "duplicating_columns",
     "is_images",
     "known_rows",

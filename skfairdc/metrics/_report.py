@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
-from skfairdc.inputs import FEWEST_ROWS, as_columns, positive_index
+from skfairdc.inputs import FEWEST_ROWS, as_columns, draw_seed, positive_index
 from skfairdc.metrics._rates import Decisions
 from skfairdc.metrics._spreads import odds_gap, parity_gap
 
@@ -62,7 +61,7 @@ def group_report(
     rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
     counts, squares = _confusion(rows, positive_index(rows.classes, pos_label))
     prior = np.array([0.5, 0.5, 0.5, 0.5, 0.5 * (len(rows.classes) > 2)])  # Jeffreys's
-    rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    rng = np.random.default_rng(draw_seed(random_state))
 
     def table(names: list[Any], label: Callable[[Any], Any]) -> pd.DataFrame:
         """For the groups that result when those of the same name are merged."""

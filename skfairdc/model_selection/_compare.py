@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
@@ -18,7 +17,7 @@ from tqdm.auto import tqdm
 from skfairdc.estimators._criterion import deal_folds
 from skfairdc.estimators._foreign import addressed, seeded_clone
 from skfairdc.estimators._sample import read_sample
-from skfairdc.inputs import as_columns, as_inputs, read_labels, split_named_columns
+from skfairdc.inputs import as_columns, as_inputs, draw_seed, read_labels, split_named_columns
 from skfairdc.metrics import delta_dp, delta_eo
 from skfairdc.metrics._scorer import needs_attribute, predict_with
 from skfairdc.metrics._spreads import check_agg
@@ -75,7 +74,7 @@ def compare(
     X, sensitive_features, _ = split_named_columns(as_inputs(X), sensitive_features)
     sample = read_sample(X, y, None, sensitive_features, sensitive_type)
     assert sample.attribute is not None
-    seed = int(check_random_state(random_state).randint(2**31 - 1))
+    seed = draw_seed(random_state)
     splits = _splits(cv, X, read_labels(sample.y, "y")[0], sample.groups.codes, seed)
 
     columns = as_columns(sensitive_features, "sensitive_features")

@@ -9,13 +9,12 @@ from sklearn import config_context
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin
 from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skfairdc.estimators._fair import BaseFair
 from skfairdc.estimators._foreign import seeded_clone, takes
 from skfairdc.estimators._sample import read_sample
-from skfairdc.inputs import as_table, positive_index, read_attribute, split_named_columns
+from skfairdc.inputs import as_table, draw_seed, positive_index, read_attribute, split_named_columns
 from skfairdc.training import seeded
 
 
@@ -73,13 +72,11 @@ class FairlearnAdapter(ClassifierMixin, MetaEstimatorMixin, BaseFair):
         ):
             self._labels, codes = self.classes_[::-1], len(self.classes_) - 1 - codes
         self._groups = {name: code for code, name in enumerate(sample.groups.names)}
-        self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        self._seed = draw_seed(self.random_state)
 
         model = seeded_clone(self.estimator, self._seed)
         if self._is_adversarial():
-            model.random_state = _WholeSeeds(
-                check_random_state(model.random_state).randint(2**31 - 1)
-            )
+            model.random_state = _WholeSeeds(draw_seed(model.random_state))
         with config_context(enable_metadata_routing=False), seeded(self._seed, torch.device("cpu")):
             model.fit(self._as_it_takes(sample.X), codes, sensitive_features=sample.groups.codes)
         self.estimator_ = model
