@@ -36,18 +36,27 @@ def delta_ks(
         sensitive_features, sensitive_type, y_true, keep=keep, other="y_true"
     )
     groups, names = attribute.groups(weights)
-    ranks = np.unique(values if keep is None else values[keep], return_inverse=True)[1]
-    weights = np.ones(len(ranks)) if weights is None else weights
+    values = values if keep is None else values[keep]
+    starts = np.append(0, np.bincount(groups).cumsum())
+    by_group = np.split(groups.astype(np.int16).argsort(kind="stable"), starts[1:-1])
+    steps = [_steps(values[rows], None if weights is None else weights[rows]) for rows in by_group]
 
-    order = np.lexsort((ranks, groups))
-    starts = groups[order].searchsorted(np.arange(len(names)))
-    ranks, weights = ranks[order], weights[order]
-    parts = list(zip(np.split(ranks, starts[1:]), np.split(weights, starts[1:]), strict=True))
-    own = np.concatenate([mass.cumsum() / mass.sum() for _, mass in parts])
     # One distribution is furthest above another at one of its own rows.
-    leads = np.empty((len(names), len(names)))
-    for group, (rank, mass) in enumerate(parts):
-        other = np.bincount(rank, mass, len(ranks)).cumsum() / mass.sum()
-        leads[group] = np.maximum.reduceat(own - other[ranks], starts)
+    leads = np.zeros((len(names), len(names)))
+    levels = np.concatenate([levels for levels, _ in steps])
+    heights = np.concatenate([heights[1:] for _, heights in steps])
+    for group, (own_levels, own_heights) in enumerate(steps):
+        for first, last in ((0, group), (group + 1, len(names))):
+            rows = slice(starts[first], starts[last])
+            above = heights[rows] - own_heights[own_levels.searchsorted(levels[rows], "right")]
+            leads[group, first:last] = np.maximum.reduceat(above, starts[first:last] - rows.start)
     distances = np.maximum(leads, leads.T).clip(0, 1)
     return float(aggregate(distances[np.triu_indices(len(names), 1)], agg))
+
+
+def _steps(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted values, and the share of the weight before each and after the last."""
+    if weights is None:
+        return np.sort(values), np.linspace(0, 1, len(values) + 1)
+    order = values.argsort()
+    return values[order], np.append(0, weights[order].cumsum() / weights.sum())

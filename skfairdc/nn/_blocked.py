@@ -5,75 +5,88 @@ from functools import lru_cache
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from skfairdc.nn._centring import centring
-from skfairdc.nn._sorted import GROUP_DISTANCE
+from skfairdc.nn._sorted import GROUP_DISTANCE, distance_sums, ranks
 
-_BLOCK_CELLS = 2**18  # 2 MB of float64, which stays in cache
+_BLOCK_CELLS = 2**17  # 1 MB of float64, which stays in cache
 _FEWEST_ROWS = 8
 
-
-def blocked_covariance(a: Tensor, b: Tensor, weights: Tensor | None, unbiased: bool) -> Tensor:
-    """The statistic of ``a`` (n, p) against ``b``: (n, q) floats or (n,) group codes."""
-    weights = (a.new_ones(len(a)) if weights is None else weights).double()
-    value, slope = _value_and_gradient(a, b, weights, unbiased)
-    value = value.to(a.dtype)
-    # Terms worth zero hand the finished gradients to autograd, which then holds no block.
-    if slope is not None:
-        value = value + ((a - a.detach()) * slope).sum()
-    if b.requires_grad and (slope := _value_and_gradient(b, a, weights, unbiased)[1]) is not None:
-        value = value + ((b - b.detach()) * slope).sum()
-    return value
+Blocks = Callable[[int], Tensor]  # from a start, to the next rows of an n×n matrix
 
 
-def _value_and_gradient(
+def blocked_covariance(
     a: Tensor, b: Tensor, weights: Tensor, unbiased: bool
 ) -> tuple[Tensor, Tensor | None]:
+    """The statistic of ``a`` (n, p) against (n, q) floats or (n,) codes, and any gradient."""
     step = max(_FEWEST_ROWS, _BLOCK_CELLS // len(a))
-    starts = range(0, len(a), step)
-    distances_a, distances_b = _distances(a, step), _distances(b, step)
-    row_sums = torch.empty_like(weights)
-    for start in starts:
-        row_sums[start : start + step] = distances_b(start) @ weights
-    centre, scale = centring(row_sums, weights, unbiased)
-
-    points = _centred(a)
+    distances, (centred_rows, scale) = (
+        _distances(a, step),
+        _centred_rows(b, weights, unbiased, step),
+    )
+    points = _from_first(a)
     slope = torch.empty_like(points) if a.requires_grad and torch.is_grad_enabled() else None
     # Points closer than rounding are tied: they have no direction, and pull nowhere.
     rounding = min(torch.finfo(a.dtype).eps, 1e-7) * points.norm(dim=1).max()
-    value = weights.new_zeros(())
-    for start in starts:
+    value, with_ones = weights.new_zeros(()), pad(points, (0, 1), value=1)
+    for start in range(0, len(a), step):
         rows = slice(start, start + step)
-        apart = distances_a(start)
-        centred = (distances_b(start) - centre).sub_(centre[rows, None]).mul_(weights)
+        apart, centred = distances(start), centred_rows(start)
         value += torch.linalg.vecdot(centred, apart) @ weights[rows]
         if slope is not None:
-            pull = centred.div_(apart).masked_fill_(apart <= rounding, 0)
-            slope[rows] = points[rows] * pull.sum(1, keepdim=True) - pull @ points
-    if slope is not None:
-        slope = (slope * (2 * scale * weights[:, None])).to(a.dtype)
-    return value * scale, slope
+            sums = centred.div_(_untied(apart, rounding)) @ with_ones
+            slope[rows] = points[rows] * sums[:, -1:] - sums[:, :-1]
+    return value * scale, None if slope is None else slope * (2 * scale * weights[:, None])
 
 
-def _distances(sample: Tensor, step: int) -> Callable[[int], Tensor]:
-    """A function from a start to the distances between the next ``step`` rows and all rows."""
-    points = _centred(sample) if sample.is_floating_point() else sample
+def _untied(distances: Tensor, rounding: Tensor) -> Tensor:
+    if distances.is_cpu:  # where one pass is several times faster, and reading a number is free
+        return torch.threshold_(distances, rounding.item(), torch.inf)
+    return distances.masked_fill_(distances <= rounding, torch.inf)
 
-    @lru_cache(maxsize=1)  # a batch is one block, and is asked for twice
+
+def _centred_rows(b: Tensor, weights: Tensor, unbiased: bool, step: int) -> tuple[Blocks, Tensor]:
+    """``w_j (b_ij − r_i − r_j)``, and the statistic's scale."""
+    if b.is_floating_point():
+        distances = lru_cache(maxsize=1)(_distances(b, step))  # one block is asked for twice
+        row_sums = torch.cat([distances(start) @ weights for start in range(0, len(b), step)])
+    else:
+        row_sums = distance_sums(b, ranks(b), weights)
+    centre, scale = centring(row_sums, weights, unbiased)
+
+    def centred(distances: Tensor, own_centre: Tensor) -> Tensor:
+        return (distances - centre).sub_(own_centre[:, None]).mul_(weights)
+
+    def of_points(start: int) -> Tensor:
+        return centred(distances(start), centre[start : start + step])
+
+    def of_groups(start: int) -> Tensor:
+        codes, own = b[start : start + step], centre[start : start + step]
+        if not b.is_cpu:
+            return centred((codes[:, None] != b).double() * GROUP_DISTANCE, own)
+        # The rows of one group are all the same.
+        codes, group = codes.unique(return_inverse=True)
+        own = own.new_empty(len(codes)).index_put_((group,), own)
+        return centred((codes[:, None] != b).double() * GROUP_DISTANCE, own).index_select(0, group)
+
+    return of_points if b.is_floating_point() else of_groups, scale
+
+
+def _distances(sample: Tensor, step: int) -> Blocks:
+    points = _from_first(sample)
+    # The matrix product loses half the digits, which float64 can spare for float32 points.
+    mode = "donot_use" if sample.dtype == torch.float64 else "use"
+
     def block(start: int) -> Tensor:
         rows = points[start : start + step]
-        if not points.is_floating_point():
-            return (rows[:, None] != points).double().mul_(GROUP_DISTANCE)
         if points.shape[1] == 1:
             return (rows - points.T).abs_()
-        # The matrix product loses half the digits, which float64 can spare for float32 points.
-        if sample.dtype == torch.float64:
-            return torch.cdist(rows, points, compute_mode="donot_use_mm_for_euclid_dist")
-        return torch.cdist(rows, points, compute_mode="use_mm_for_euclid_dist")
+        return torch.cdist(rows, points, compute_mode=f"{mode}_mm_for_euclid_dist")
 
     return block
 
 
-def _centred(points: Tensor) -> Tensor:
+def _from_first(points: Tensor) -> Tensor:
     points = points.detach().double()
     return points - points[0]

@@ -14,7 +14,6 @@ from torch import Tensor
 from skfairdc.nn._centring import TINY, Array, centring
 
 GROUP_DISTANCE = math.sqrt(2)  # between two one-hot codes
-_CACHED_ROWS = 1024
 
 
 def sorted_covariance(
@@ -77,11 +76,10 @@ def ranks(values: Array) -> Array:
         if _suits_numpy(values):
             return torch.from_numpy(ranks(values.numpy()))
         return torch.searchsorted(values.sort().values, values.contiguous())
-    if len(values) <= _CACHED_ROWS:
-        ascending = values.copy()
-        ascending.sort()
-        return ascending.searchsorted(values)
-    return np.unique(values, return_inverse=True)[1]
+    order = values.argsort()
+    ascending, rank = values[order], np.zeros(len(values), np.intp)
+    rank[order[1:]] = np.add.accumulate(ascending[1:] != ascending[:-1], dtype=np.intp)
+    return rank
 
 
 def signed_ranks(rank: Array, weights: Array) -> Array:
@@ -98,16 +96,23 @@ def _sum_by(index: Array, weights: Array) -> Array:
     return torch.zeros_like(weights).scatter_add(0, index, weights)
 
 
+def distance_sums(sample: Array, rank: Array, weights: Array) -> Array:
+    """Each row's weighted distance to all rows, for float64 scalars or for group codes."""
+    if sample.dtype != weights.dtype:
+        return GROUP_DISTANCE * (weights.sum() - _sum_by(rank, weights)[rank])
+    return sample * signed_ranks(rank, weights) - signed_ranks(rank, weights * sample)
+
+
 def sorted_variance(sample: Tensor, weights: Tensor, unbiased: bool) -> Tensor:
     """The statistic of scalars, or of group codes, against themselves."""
     rank = ranks(sample.detach())
     if sample.is_floating_point():
         values = sample.double() - sample.detach()[0]
         values = values - values @ weights / weights.sum()
-        row_sums = values * signed_ranks(rank, weights) - signed_ranks(rank, weights * values)
+        row_sums = distance_sums(values, rank, weights)
         squares = 2 * weights.sum() * (weights @ values**2)
     else:
-        row_sums = GROUP_DISTANCE * (weights.sum() - _sum_by(rank, weights)[rank])
+        row_sums = distance_sums(sample, rank, weights)
         squares = GROUP_DISTANCE * (weights @ row_sums)
     centre, scale = centring(row_sums, weights, unbiased)
     return scale * (squares - 2 * (weights * centre) @ row_sums)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from skfairdc.nn._blocked import blocked_covariance
+from skfairdc.nn._paired import paired_covariance
 from skfairdc.nn._sorted import sorted_covariance, sorted_variance
 
 __all__ = ["distance_correlation", "distance_covariance"]
@@ -15,9 +16,9 @@ def distance_covariance(
     """The squared sample distance covariance, ``V_n = mean(A * B)``.
 
     A and B are the double-centred Euclidean distance matrices of the two samples. Neither is
-    ever held whole: scalars against groups take O(n log n) time, all else takes O(n²) time, and
-    memory is O(n), backward included. First derivatives are exact; tied rows do not pull on each
-    other. Second derivatives are not provided.
+    ever held whole: scalars against groups, or on a CPU against scalars, take O(n log n) time. All
+    else takes O(n²) time, and memory is O(n), backward included. First derivatives are exact; tied
+    rows do not pull on each other. Second derivatives are not provided.
 
     Parameters
     ----------
@@ -60,11 +61,11 @@ def distance_covariance(
 
     a = _floating(a)
     if b.ndim > 1 or b.dtype.is_floating_point:
-        return blocked_covariance(a.reshape(n, -1), _floating(b).reshape(n, -1), weights, unbiased)
+        return _covariance(a.reshape(n, -1), _floating(b).reshape(n, -1), weights, unbiased)
     groups = b if b.dtype is torch.int64 else b.long()
     if a.ndim > 1:
         if a.numel() > n:
-            return blocked_covariance(a.reshape(n, -1), groups, weights, unbiased)
+            return _covariance(a.reshape(n, -1), groups, weights, unbiased)
         a = a.reshape(n)
     return sorted_covariance(a, groups, weights, unbiased)
 
@@ -89,6 +90,23 @@ def distance_correlation(
     product = variance(_floating(a)) * variance(b.long() if holds_codes else _floating(b))
     varies = product > 0
     return (covariance * varies * product.where(varies, 1).rsqrt()).to(covariance.dtype)
+
+
+def _covariance(a: Tensor, b: Tensor, weights: Tensor | None, unbiased: bool) -> Tensor:
+    """Of ``a`` (n, p) against ``b``: (n, q) floats or (n,) group codes."""
+    if weights is not None and weights.is_cpu and 0 < len(rows := weights.nonzero()[:, 0]) < len(a):
+        a, b, weights = (each.index_select(0, rows) for each in (a, b, weights))
+    weights = (a.new_ones(len(a)) if weights is None else weights).double()
+    scalars = a.is_cpu and a.shape == b.shape == (len(a), 1)
+    solve = paired_covariance if scalars else blocked_covariance
+    value, slope = solve(a, b, weights, unbiased)
+    value = value.to(a.dtype)
+    # Terms worth zero hand the finished gradients to autograd, which then holds no block.
+    if slope is not None:
+        value = value + ((a - a.detach()) * slope.to(a.dtype)).sum()
+    if b.requires_grad and (slope := solve(b, a, weights, unbiased)[1]) is not None:
+        value = value + ((b - b.detach()) * slope.to(b.dtype)).sum()
+    return value
 
 
 def _floating(values: Tensor) -> Tensor:

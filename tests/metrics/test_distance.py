@@ -42,8 +42,9 @@ def test_weights_are_frequencies_and_constants_give_zero(statistic):
     assert statistic(np.full(80, 0.3), sensitive_features=CODES) == 0
 
 
-def test_a_million_rows_work_against_groups_and_are_refused_against_quantities():
+def test_a_million_rows_work_in_one_column_and_are_refused_in_two():
     groups = np.arange(10**6) % 2
     assert distance_correlation(groups, sensitive_features=groups) == pytest.approx(1)
+    assert distance_covariance(groups, sensitive_features=groups + 0.5) == pytest.approx(0.25)
     with pytest.raises(ValueError, match="limit is 200,000"):
-        distance_covariance(groups, sensitive_features=groups + 0.5)
+        distance_covariance(np.eye(2)[groups], sensitive_features=groups)

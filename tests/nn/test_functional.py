@@ -96,6 +96,18 @@ def test_sorting_and_many_blocks_agree_on_many_rows(n_groups):
     torch.testing.assert_close(*(torch.autograd.grad(v, a) for v in values), atol=1e-13, rtol=0)
 
 
+@pytest.mark.parametrize("n_rows", [1, 2, 1024, 1500])
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_two_scalars_sorted_agree_with_blocks(n_rows, decimals):
+    a, noise, weights = torch.rand(3, n_rows, 1).double()
+    a, b = (each.round(decimals=decimals).requires_grad_() for each in (a, a**2 + noise))
+    padded = torch.nn.functional.pad(a, (0, 1))  # the same distances, but no longer scalars
+    values = [distance_covariance(each, b, weights=weights[:, 0]) for each in (a, padded)]
+    torch.testing.assert_close(*values, atol=1e-13, rtol=0)
+    gradients = [torch.autograd.grad(value, [a, b]) for value in values]
+    torch.testing.assert_close(*gradients, atol=1e-11, rtol=0)
+
+
 def test_the_lines_that_a_gpu_runs_give_what_numpy_gives():
     rng = np.random.default_rng(0)
     arrays = rng.integers(9, size=40) / 9, rng.integers(4, size=40), rng.random(40)
