@@ -1,17 +1,21 @@
 """Fair neural classifiers that behave like scikit-learn estimators."""
 
+from importlib import import_module
 from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
 
-from skfairdc.estimators import (
-    DistanceCovarianceClassifier,
-    DistanceCovarianceRegressor,
-    FairNetClassifier,
-    FairProjectionClassifier,
-    FairRepresentation,
-    FairScratchTicketClassifier,
-)
 from skfairdc.inputs import ImageFiles
 from skfairdc.steering import FairnessWarning
+
+if TYPE_CHECKING:
+    from skfairdc.estimators import (
+        DistanceCovarianceClassifier,
+        DistanceCovarianceRegressor,
+        FairNetClassifier,
+        FairProjectionClassifier,
+        FairRepresentation,
+        FairScratchTicketClassifier,
+    )
 
 __all__ = [
     "DistanceCovarianceClassifier",
@@ -24,3 +28,14 @@ __all__ = [
     "ImageFiles",
 ]
 __version__ = version("skfairdc")
+
+
+def __getattr__(name: str) -> Any:
+    """Estimators load when first named, so that metrics and data sets do not wait for torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("skfairdc.estimators"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,5 +1,8 @@
 """scikit-learn's own checks, with the penalty active."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -70,3 +73,8 @@ BATCHES = "Repeating rows changes the mini-batches and the folds, so the two fit
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_metrics_and_data_sets_do_not_wait_for_torch():
+    code = "import sys, skfairdc.datasets, skfairdc.metrics; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

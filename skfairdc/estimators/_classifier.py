@@ -50,6 +50,3 @@ class BaseNetworkClassifier(LabelsMixin, BaseNetwork):
                 f"negative and not all 0; got {self.class_weight}."
             )
         return costs
-
-    def _n_outputs(self) -> int:
-        return len(self.classes_)

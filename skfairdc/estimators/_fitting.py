@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from skfairdc.estimators._criterion import FOLDS, criterion, deal_folds, inferred_groups
+from skfairdc.estimators._criterion import FOLDS, Criterion, criterion, deal_folds, inferred_groups
 from skfairdc.estimators._modules import make_members, make_network
 from skfairdc.estimators._recipe import make_recipe
 from skfairdc.estimators._sample import Sample
 from skfairdc.estimators._scoring import as_scores, outputs_of, score_members
 from skfairdc.nn import Ensemble
-from skfairdc.steering import Cells, HeldOut, Scores, ScoreSet
+from skfairdc.steering import HeldOut, Scores, ScoreSet
 from skfairdc.training import (
     EnsembleObjective,
     History,
@@ -84,8 +84,10 @@ class Fitting:
         """Members that are each blind to a fold, or one member if there are validation rows."""
         if weight in self._ensembles:
             return self._ensembles[weight]
-        estimator, (decisions, cells) = self.estimator, self._criterion()
+        estimator = self.estimator
         rows = replace(self.rows, groups=inferred_groups(self.sample), folds=self.folds())
+        n_groups = int(rows.groups.max()) + 1 if correction else 0
+        measured = self._criterion(n_groups)
         validation = self.validation_rows
         if validation is not None:
             validation = replace(validation, folds=np.full(len(validation), -1))
@@ -100,15 +102,18 @@ class Fitting:
                 module = Ensemble(
                     members,
                     (*outputs.shape[:2], features.shape[1]),
-                    n_strata=cells.shape[0],
-                    n_groups=int(rows.groups.max()) + 1 if correction else 0,
+                    n_strata=measured.cells.shape[0],
+                    n_groups=n_groups,
                     generator=generator,
                 )
             else:
                 module = copy.deepcopy(self.previous.module)
             trained = self._train(module, EnsembleObjective, weight, rows, validation)
-        scores = score_members(module, rows if validation is None else validation, self.device)
-        self._ensembles[weight] = trained, HeldOut(scores, decisions, cells)
+        inputs, folds = (validation or rows).inputs, (validation or rows).folds[measured.rows]
+        if len(folds) < inputs.shape[0]:
+            inputs = estimator.encoder_.rows((self.validation or self.sample).X[measured.rows])
+        scores = score_members(module, inputs, folds, self.device)
+        self._ensembles[weight] = trained, HeldOut(scores, measured.decisions, measured.cells)
         return self._ensembles[weight]
 
     def cross_validated(self, weight: float) -> HeldOut:
@@ -118,7 +123,7 @@ class Fitting:
         return self._held_out(self.blind_scores[weight])
 
     def _held_out(self, scores: Scores) -> HeldOut:
-        return HeldOut(ScoreSet(scores, scores, [scores]), *self._criterion())
+        return HeldOut(ScoreSet(scores, scores, [scores]), *self._criterion(0)[:2])
 
     def signature(self) -> tuple[tuple[int, ...], int | None]:
         """What a warm start must share: an ensemble's design, and rows that its folds depend on."""
@@ -173,11 +178,10 @@ class Fitting:
                 "the same folds again."
             )
 
-    def _criterion(self) -> tuple[Any, Cells]:
+    def _criterion(self, n_groups: int) -> Criterion:
         rows = self.validation_rows or self.rows
-        return criterion(
-            self.estimator, self.validation or self.sample, rows.targets, rows.loss_weights
-        )
+        sample = self.validation or self.sample
+        return criterion(self.estimator, sample, rows.targets, rows.loss_weights, n_groups)
 
     def folds(self) -> np.ndarray:
         if self.validation is not None:

@@ -25,6 +25,9 @@ class LabelsMixin(ClassifierMixin):
             return [positive_index(self.classes_.tolist(), self.pos_label)]
         return list(range(len(self.classes_))) if self.constraints == "equalized_odds" else None
 
+    def _n_outputs(self) -> int:
+        return len(self.classes_)
+
     def _decisions(self, targets: np.ndarray, costs: np.ndarray) -> ClassDecisions:
         labels = self._conditioning_labels()
         return ClassDecisions(targets, costs, self.agg, len(self.classes_), labels)

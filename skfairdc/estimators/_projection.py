@@ -106,14 +106,15 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
         self._check_validation(sample, validation)
         self._fit_targets(sample)
         measured, labels = validation or sample, self._codes(sample.y)
-        decisions, cells = criterion(self, measured, self._codes(measured.y), measured.weights)
+        groups = inferred_groups(sample)
+        n_groups = int(groups.max()) + 1
+        decisions, cells, kept = criterion(
+            self, measured, self._codes(measured.y), measured.weights, n_groups
+        )
 
         seed = draw_seed(self.random_state)
-        groups, folds = (
-            inferred_groups(sample),
-            deal_folds(labels, sample.groups.codes, FOLDS, seed),
-        )
-        self._shape = cells.shape[0], int(groups.max()) + 1
+        folds = deal_folds(labels, sample.groups.codes, FOLDS, seed)
+        self._shape = cells.shape[0], n_groups
         joint = groups + self._shape[1] * labels * (self._shape[0] > 1)
         parts = [folds >= 0] if validation else [folds != fold for fold in range(FOLDS)]
         guesser = self.group_estimator
@@ -129,7 +130,8 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
 
         blind = np.zeros(len(measured.y), int) if validation else folds
         with serial_numpy():
-            held_out = HeldOut(as_score_set(*self._views(measured.X), blind), decisions, cells)
+            scores = as_score_set(*self._views(measured.X[kept]), blind[kept])
+            held_out = HeldOut(scores, decisions, cells)
             multipliers = find_multipliers(held_out, self.max_gap)
             report = held_out.report(multipliers)
             self.multipliers_, self.temperature_ = held_out.correction(multipliers)

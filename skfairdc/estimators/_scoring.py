@@ -6,9 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skfairdc.nn import Ensemble, as_outputs, directions
+from skfairdc.nn import Ensemble, as_outputs, directions, n_directions
 from skfairdc.steering import Scores, ScoreSet
-from skfairdc.training import Rows, evaluate
+from skfairdc.training import evaluate
+
+_CACHED_ROWS = 16_384
 
 
 def outputs_of(
@@ -25,23 +27,30 @@ def as_scores(outputs: Tensor) -> Scores:
     return Scores(outputs.T.contiguous().numpy(), none)
 
 
-def score_members(ensemble: Ensemble, rows: Rows, device: torch.device) -> ScoreSet:
+def score_members(
+    ensemble: Ensemble, inputs: Any, folds: np.ndarray, device: torch.device
+) -> ScoreSet:
     n_outputs = len(ensemble.multipliers)
 
     def together(ensemble: Ensemble, inputs: Tensor) -> Tensor:
         views = ensemble.views(inputs)
         return torch.cat([views.outputs, views.groups.exp().flatten(1, 2)], dim=1)
 
-    values = evaluate(ensemble, together, rows.inputs, device, dim=-1)
+    values = evaluate(ensemble, together, inputs, device, dim=-1)
     groups = values[:, n_outputs:].unflatten(1, (ensemble.n_strata, ensemble.n_groups))
-    return as_score_set(values[:, :n_outputs], groups, rows.folds.clip(0))
+    return as_score_set(values[:, :n_outputs], groups, folds.clip(0))
 
 
 def as_score_set(outputs: Tensor, groups: Tensor, folds: np.ndarray) -> ScoreSet:
     """From each member's outputs and probabilities of groups, and the member blind to each row."""
 
     def scores(outputs: Tensor, groups: Tensor) -> Scores:
-        return Scores(outputs.numpy(), directions(outputs, groups).numpy())
+        width = n_directions(len(outputs), groups.shape[1])
+        along = np.empty((len(outputs), width, len(folds)), outputs.numpy().dtype)
+        for start in range(0, len(folds), _CACHED_ROWS):
+            rows = slice(start, start + _CACHED_ROWS)
+            along[..., rows] = directions(outputs[:, rows], groups[..., rows]).numpy()
+        return Scores(outputs.numpy(), along)
 
     def blind(values: Tensor) -> Tensor:
         return values.gather(0, torch.from_numpy(folds).expand_as(values[:1]))[0]

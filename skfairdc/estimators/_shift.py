@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from skfairdc.inputs import Table
+from skfairdc.inputs import Table, as_dense
 
 HINT = 'A Pipeline transforms X_val only if it is made with transform_input=["X_val"].'
 _ROWS, _COLUMNS = 2000, 100  # that are compared
@@ -34,6 +33,5 @@ def _numeric_sample(X: Table) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         frame = X.iloc[rows, :_COLUMNS].set_axis(range(min(X.shape[1], _COLUMNS)), axis=1)
     else:
-        part = X[rows, :_COLUMNS]
-        frame = pd.DataFrame(part.toarray() if sparse.issparse(part) else part)
+        frame = pd.DataFrame(as_dense(X[rows, :_COLUMNS]))
     return frame.select_dtypes("number", exclude="timedelta")

@@ -3,12 +3,14 @@
 from skfairdc.inputs._containers import (
     Table,
     as_columns,
+    as_dense,
     as_pandas,
     as_table,
     check_length,
     check_same_order,
     split_named_columns,
 )
+from skfairdc.inputs._encoded import EncodedRows
 from skfairdc.inputs._encoding import PlainEncoder, TableEncoder
 from skfairdc.inputs._files import ImageFiles, read_file
 from skfairdc.inputs._images import IMAGE_SUFFIXES, ImageEncoder, ImageRows, as_inputs, is_images
@@ -28,6 +30,7 @@ __all__ = [
     "FEWEST_ROWS",
     "IMAGE_SUFFIXES",
     "Attribute",
+    "EncodedRows",
     "Groups",
     "ImageEncoder",
     "ImageFiles",
@@ -36,6 +39,7 @@ __all__ = [
     "Table",
     "TableEncoder",
     "as_columns",
+    "as_dense",
     "as_inputs",
     "as_pandas",
     "as_table",

@@ -29,6 +29,8 @@ def as_array(data: Any) -> np.ndarray:
 
 def as_table(X: Any, name: str = "X") -> Table:
     """``X`` as a non-empty table. Arrays and memory maps are not copied."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return X  # the checks below would be a fifth of one row's prediction
     X = as_pandas(X)
     if not isinstance(X, pd.DataFrame):
         if not sparse.issparse(X):
@@ -42,6 +44,10 @@ def as_table(X: Any, name: str = "X") -> Table:
         repeated = X.columns[X.columns.duplicated()].unique().tolist()
         raise ValueError(f"{name} has more than one column named {repeated}. Rename or drop them.")
     return X
+
+
+def as_dense(numbers: Table) -> np.ndarray:
+    return numbers.toarray() if sparse.issparse(numbers) else numbers
 
 
 def as_columns(data: Any, name: str) -> list[pd.Series]:

@@ -85,7 +85,8 @@ class ImageFiles:
                     raise ValueError("it has more than 8 bits a channel, so pass it as an array")
                 if size is not None:
                     image.draft("RGB", (max(size), max(size)))  # a large JPEG decodes small
-                upright = ImageOps.exif_transpose(image).convert("RGB")
+                ImageOps.exif_transpose(image, in_place=True)
+                upright = image.convert("RGB")
         except (OSError, ValueError, KeyError, BadZipFile) as error:
             raise ValueError(f"Cannot read the image {path}: {error}. Mend or drop it.") from error
         return upright if size is None or size == upright.size else ImageOps.fit(upright, size)

@@ -6,9 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import BaseEstimator
-from torch import Tensor
 
 from skfairdc.inputs._containers import Table, as_table
 from skfairdc.inputs._files import ImageFiles
@@ -79,7 +77,7 @@ class ImageEncoder(BaseEstimator):
                 f"has {X.dtype}, which may be on another scale. Store them alike."
             )
         shape = -1, *[1] * (len(self.shape_) - 1)
-        mean, scale = (torch.tensor(each).float().view(shape) for each in (self.mean_, self.scale_))
+        mean, scale = (each.astype(np.float32).reshape(shape) for each in (self.mean_, self.scale_))
         return ImageRows(Pixels(X, self.shape_), mean, scale)
 
     def transform(self, X: Any) -> np.ndarray:
@@ -112,18 +110,17 @@ class ImageRows:
     """Indexed by rows, gives their inputs."""
 
     pixels: Pixels
-    mean: Tensor
-    scale: Tensor
+    mean: Any  # arrays, or tensors for a batch of them
+    scale: Any
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.pixels.shape
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
-        return self.standardised(torch.from_numpy(self.pixels[rows])).contiguous().numpy()
+        return self.standardised(np.ascontiguousarray(self.pixels[rows]))
 
-    def standardised(self, pixels: Tensor) -> Tensor:
-        return (pixels - self.mean).div_(self.scale)
-
-    def to(self, device: torch.device) -> "ImageRows":
-        return ImageRows(self.pixels, self.mean.to(device), self.scale.to(device))
+    def standardised(self, pixels: Any) -> Any:
+        centred = pixels - self.mean
+        centred /= self.scale
+        return centred

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import torch
+import numpy as np
 from sklearn.utils import check_array
-from torch import Tensor
 
 from skfairdc.inputs import read_attribute, read_weights
-from skfairdc.nn import functional
 
 _MOST_QUADRATIC_ROWS = 200_000
 
@@ -22,8 +20,8 @@ def distance_covariance(
 ) -> float:
     """V_n, the squared distance covariance, which tends to 0 only under independence.
 
-    One column of values against groups takes O(n log n) time. All else takes O(n²) time and O(n)
-    memory, and is refused above 200,000 rows.
+    One column of values, against groups or one continuous column, takes O(n log n) time. All else
+    takes O(n²) time and O(n) memory, and is refused above 200,000 rows.
 
     Parameters
     ----------
@@ -43,8 +41,8 @@ def distance_covariance(
     >>> round(distance_covariance([0, 0, 1, 1], sensitive_features=["a", "a", "b", "b"]), 4)
     0.3536
     """
-    a, b, weights = _read(values, sensitive_features, sample_weight, sensitive_type)
-    covariance = float(functional.distance_covariance(a, b, unbiased=unbiased, weights=weights))
+    rows = _read(values, sensitive_features, sample_weight, sensitive_type)
+    covariance = _compute("distance_covariance", *rows, unbiased)
     return covariance if unbiased else max(covariance, 0.0)
 
 
@@ -66,26 +64,37 @@ def distance_correlation(
     >>> round(distance_correlation([0, 0, 1, 1], sensitive_features=["a", "a", "b", "b"]), 4)
     1.0
     """
-    a, b, weights = _read(values, sensitive_features, sample_weight, sensitive_type)
-    correlation = functional.distance_correlation(a, b, unbiased=unbiased, weights=weights)
-    return float(correlation.clamp(-1 if unbiased else 0, 1))
+    rows = _read(values, sensitive_features, sample_weight, sensitive_type)
+    correlation = _compute("distance_correlation", *rows, unbiased)
+    return float(np.clip(correlation, -1 if unbiased else 0, 1))
+
+
+def _compute(
+    name: str, a: np.ndarray, b: np.ndarray, weights: np.ndarray | None, unbiased: bool
+) -> float:
+    # torch takes a second to import, and no other metric needs it.
+    from torch import from_numpy, tensor
+
+    from skfairdc.nn import functional
+
+    options = {"unbiased": unbiased, "weights": None if weights is None else tensor(weights)}
+    return float(getattr(functional, name)(from_numpy(a), from_numpy(b), **options))
 
 
 def _read(
     values: Any, sensitive_features: Any, sample_weight: Any, sensitive_type: Any
-) -> tuple[Tensor, Tensor, Tensor | None]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     points = check_array(values, dtype=float, ensure_2d=False, input_name="values")
     weights, keep = read_weights(sample_weight, len(points), "values")
     attribute = read_attribute(
         sensitive_features, sensitive_type, values, keep=keep, other="values"
     ).coordinates(standardise=False)
     points = points if keep is None else points[keep]
-    if len(points) > _MOST_QUADRATIC_ROWS and (points.size > len(points) or attribute.ndim > 1):
+    if len(points) > _MOST_QUADRATIC_ROWS and max(points.size, attribute.size) > len(points):
         raise ValueError(
-            f"With several columns of values, or a continuous attribute, the time grows with the "
-            f"square of the rows: the limit is {_MOST_QUADRATIC_ROWS:,}, and values has "
-            f"{len(points):,}. Pass a sample of the rows, or one column against groups."
+            f"With several columns of values, or of a continuous attribute, the time grows with "
+            f"the square of the rows: the limit is {_MOST_QUADRATIC_ROWS:,}, and values has "
+            f"{len(points):,}. Pass a sample of the rows, or one column."
         )
     # Distances ignore an offset, but a large one would cost digits.
-    a = torch.from_numpy(points - points[0])
-    return a, torch.from_numpy(attribute), None if weights is None else torch.tensor(weights)
+    return points - points[0], attribute, weights

@@ -3,7 +3,7 @@
 from skfairdc.nn import functional
 from skfairdc.nn._augment import AUGMENTATIONS
 from skfairdc.nn._autoencoder import Autoencoder, density_distance
-from skfairdc.nn._ensemble import Ensemble, corrected, directions
+from skfairdc.nn._ensemble import Ensemble, corrected, directions, n_directions
 from skfairdc.nn._features import forward_with_features
 from skfairdc.nn._inits import INITS, draw_weights, looks_untrained
 from skfairdc.nn._masks import PATTERNS, add_masks, fix_masks, remove_masks
@@ -61,6 +61,7 @@ __all__ = [
     "forward_with_features",
     "functional",
     "looks_untrained",
+    "n_directions",
     "remove_masks",
     "shrink",
 ]

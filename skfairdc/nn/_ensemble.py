@@ -52,12 +52,12 @@ class Ensemble(nn.Module):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
-        self.members = members
+        self.members, self.takes_lookups = members, getattr(members, "takes_lookups", False)
         self.n_strata, self.n_groups = n_strata, n_groups
         self.design = {"widths": list(widths), "n_strata": n_strata, "n_groups": n_groups}
         self.n_members, n_outputs, n_features = widths
         self.head = StackedLinear(self.n_members, n_features, n_strata * n_groups, generator)
-        width = n_groups * (len(_KNOTS) if n_outputs == 1 else 3)
+        width = n_directions(n_outputs, n_groups)
         self.register_buffer("multipliers", torch.zeros(n_outputs, width, dtype=torch.float64))
         self.register_buffer("temperature", torch.ones((), dtype=torch.float64))
 
@@ -82,6 +82,10 @@ def corrected(outputs: Tensor, groups: Tensor, multipliers: Tensor) -> Tensor:
     return outputs - shifts.sum(1)
 
 
+def n_directions(n_outputs: int, n_groups: int) -> int:
+    return n_groups * (len(_KNOTS) if n_outputs == 1 else 3)
+
+
 def directions(outputs: Tensor, groups: Tensor) -> Tensor:
     """What the multipliers multiply, of shape (outputs, width, n).
 
@@ -91,7 +95,7 @@ def directions(outputs: Tensor, groups: Tensor) -> Tensor:
     is shared between the two knots around the output.
     """
     if len(outputs) > 1:
-        parts = groups, (groups / _UNLIKELY).log1p(), groups * outputs.softmax(0)[:, None]
+        parts = groups, (groups / _UNLIKELY + 1).log(), groups * outputs.softmax(0)[:, None]
         return torch.cat(torch.broadcast_tensors(*parts), dim=1)
     knots = outputs.new_tensor(_KNOTS)[:, None]
     past = ((outputs - knots[:-1]) / knots.diff(dim=0)).clamp(0, 1)

@@ -5,6 +5,7 @@ Rows are the last axis of all that members return, which keeps small softmaxes v
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,11 +25,14 @@ class StackedLinear(nn.Module):
         self.weight = nn.Parameter(initial_weight((n_members, n_outputs, n_inputs), generator))
         self.bias = nn.Parameter(torch.zeros(n_members, n_outputs, 1))
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Any) -> Tensor:
         weight, bias = self.weight.to(inputs.dtype), self.bias.to(inputs.dtype)
-        if inputs.ndim == 3:
+        if not isinstance(inputs, Tensor):
+            outputs = inputs.linear(weight.flatten(0, 1), bias.flatten()).T.contiguous()
+        elif inputs.ndim == 2:
+            outputs = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), inputs)
+        else:
             return torch.baddbmm(bias, weight, inputs)
-        outputs = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), inputs)
         return outputs.unflatten(0, weight.shape[:2])
 
 
@@ -51,10 +55,11 @@ class StackedMLP(nn.ModuleList):
         if feature_layer not in (None, *names):
             raise unknown_layer(feature_layer, names)
         self.feature_place = len(self) - 1 if feature_layer is None else int(feature_layer) + 1
+        self.takes_lookups = self.feature_place > 0
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Outputs (members, outputs, n) and features (members, d, n)."""
-        values = [inputs.T]
+        values = [inputs.T if isinstance(inputs, Tensor) else inputs]
         for layer in self:
             values.append(layer(values[-1]))
         outputs, features = values[-1], values[self.feature_place]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,8 +22,11 @@ class Linear(nn.Linear):
         weight = initial_weight((n_outputs, n_inputs), generator)
         self.weight, self.bias = nn.Parameter(weight), nn.Parameter(torch.zeros(n_outputs))
 
-    def forward(self, input: Tensor) -> Tensor:
-        return nn.functional.linear(input, self.weight.to(input.dtype), self.bias.to(input.dtype))
+    def forward(self, input: Any) -> Tensor:
+        weight, bias = self.weight.to(input.dtype), self.bias.to(input.dtype)
+        if isinstance(input, Tensor):
+            return nn.functional.linear(input, weight, bias)
+        return input.linear(weight, bias)
 
 
 class MLP(nn.Sequential):
@@ -42,3 +46,4 @@ class MLP(nn.Sequential):
             layers += [Linear(n_inputs, n_outputs, generator), nn.ReLU(inplace=True)]
         super().__init__(*layers[:-1])
         self.design = {"sizes": list(sizes)}
+        self.takes_lookups = len(sizes) > 2  # or else the inputs are also the features

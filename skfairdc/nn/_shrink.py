@@ -87,7 +87,8 @@ class _SparseProduct:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         stacked = isinstance(self.layer, StackedLinear)
-        if inputs.shape[-stacked] < _FEWEST_ROWS or (inputs.ndim != 2 and not stacked):
+        usable = isinstance(inputs, Tensor) and (inputs.ndim == 2 or stacked)
+        if not usable or inputs.shape[-stacked] < _FEWEST_ROWS:
             return self.dense(inputs)
         sums = nn.functional.embedding_bag(
             self.columns if inputs.ndim == 2 else self.stacked_columns,

@@ -127,7 +127,7 @@ class ClassDecisions(Decisions):
 
         # A multiplier lowers its class's logit along its direction.
         along = directions[..., rows]
-        by_class = np.zeros((len(rows), n_classes, directions.shape[1]))
+        by_class = np.zeros((len(rows), n_classes, directions.shape[1]), directions.dtype)
         by_class[each, chosen] = along[chosen, :, each]
         by_class[each, others] = -along[others, :, each]
         closing = by_class.reshape(len(rows), n_classes * directions.shape[1])
@@ -136,7 +136,8 @@ class ClassDecisions(Decisions):
         kept, forgone = beliefs[chosen, rows], beliefs[others, rows]
         expected = beliefs.take(decisions.astype(int) * n_rows + np.arange(n_rows)).sum()
         cost = (kept - forgone) @ crossed - expected
-        curvature = slopes.T @ (closing * ((kept + forgone) * 0.4)[:, None])
+        closing *= np.sqrt((kept + forgone) * 0.4 * density / smoothing)[:, None]
+        curvature = closing.T @ closing
         return Margin(
             decisions, rows, others, crossed, slopes, cost, (kept - forgone) @ slopes, curvature
         )

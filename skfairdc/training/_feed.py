@@ -22,15 +22,22 @@ class Feed:
         augmentations: Sequence[Callable[[Tensor], Tensor]],
     ) -> None:
         self.device, self.augmentations = device, augmentations
-        self.images = rows.inputs.to(device) if isinstance(rows.inputs, ImageRows) else None
+        self.images = None
+        if isinstance(images := rows.inputs, ImageRows):
+            mean, scale = (
+                torch.tensor(each, device=device) for each in (images.mean, images.scale)
+            )
+            self.images = replace(images, mean=mean, scale=scale)
         self.layout = _layout(module, rows.sample())
 
     def store(self, rows: Rows) -> Rows:
         """The rows as batches are taken from them: on the GPU, if they leave most of it free."""
         if self.images is not None:
             rows = replace(rows, inputs=rows.inputs.pixels)
+        if not (room := _room(self.device)):
+            return rows
         shape, dtype = rows.inputs.shape, torch.from_numpy(rows.inputs[:1]).dtype
-        if math.prod(shape) * dtype.itemsize > _room(self.device):
+        if math.prod(shape) * dtype.itemsize > room:
             return rows
         inputs, step = torch.empty(shape, dtype=dtype, device=self.device), chunk_rows(rows.inputs)
         for start in range(0, len(rows), step):

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from torch import Tensor, nn
 from skfairdc.training._callbacks import Divergence, DualAscent, Opponent, Progress, Schedule
 from skfairdc.training._capture import Captured
 from skfairdc.training._feed import Feed
+from skfairdc.training._lookups import as_lookups
 from skfairdc.training._objective import Objective
 from skfairdc.training._recipe import Recipe
 from skfairdc.training._rows import Batches, Rows
@@ -47,9 +49,15 @@ def train(
         device=recipe.device,
         verbose=recipe.verbose > 1,
     )
+
+    def stored(rows: Rows) -> Rows:
+        if recipe.device.type != "cpu" or objective.needs_inputs:
+            return feed.store(rows)
+        return feed.store(replace(rows, inputs=as_lookups(rows.inputs, module, recipe.batch_size)))
+
     on_cuda = torch.cuda.device(recipe.device) if recipe.device.type == "cuda" else nullcontext()
     with threads_for(module), on_cuda, torch.enable_grad():
-        net.run(feed.store(rows), validation and feed.store(validation))
+        net.run(stored(rows), validation and stored(validation))
     module.zero_grad()
     module.cpu().eval()
     return History(
@@ -118,6 +126,11 @@ class Net(NeuralNet):
     def get_all_learnable_params(self) -> Iterator[tuple[str, nn.Parameter]]:
         # A penalty's own parameters are not for this optimiser to minimise.
         return (named for named in self.module_.named_parameters() if named[1].requires_grad)
+
+    def get_default_callbacks(self) -> list[tuple[str, Any]]:
+        # The log lays out its table even when it prints none.
+        callbacks = super().get_default_callbacks()
+        return [named for named in callbacks if self.verbose or named[0] != "print_log"]
 
     def on_epoch_begin(self, net: NeuralNet, **arguments: Any) -> None:
         super().on_epoch_begin(net, **arguments)

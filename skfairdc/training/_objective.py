@@ -44,6 +44,7 @@ class Objective(nn.Module):
         self.n_outputs, self.feature_layer = n_outputs, feature_layer
         self.penalties: Any = nn.ModuleList([] if penalty is None else [penalty])
         self.needs_features = penalty is not None and penalty.needs_features
+        self.needs_inputs = penalty is not None and penalty.needs_inputs
         self.register_buffer("fairness_weight", torch.tensor(fairness_weight, dtype=torch.float64))
 
     def prepare(self, module: nn.Module, rows: Rows, generator: torch.Generator) -> None:
@@ -140,7 +141,7 @@ def as_batch(
         labels=rows.targets,
         features=None if features is None else features.float(),
         weights=weights,
-        inputs=rows.inputs,
+        inputs=rows.inputs if isinstance(rows.inputs, Tensor) else None,
         network=network,
     )
 

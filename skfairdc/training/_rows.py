@@ -11,9 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
+from skfairdc.training._lookups import Lookups, as_lookups
 from skfairdc.training._runtime import placed
 
 _CHUNK_CELLS = 2**19  # of inputs made dense at once: enough to spread the cost, and still in cache
+_CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -87,17 +89,20 @@ def evaluate(
     dim: int = 0,
 ) -> Tensor:
     """``function(module, inputs)``, a chunk at a time and without gradients, on the CPU."""
-    step = chunk_rows(inputs)
     with torch.no_grad(), placed(module, device) as (module, device):
+        inputs = as_lookups(inputs, module, _CHUNK_ROWS) if device.type == "cpu" else inputs
+        step = chunk_rows(inputs)
         chunks = (inputs[start : start + step] for start in range(0, inputs.shape[0], step))
         return torch.cat([function(module, _to(chunk, device)) for chunk in chunks], dim).cpu()
 
 
 def chunk_rows(inputs: Any) -> int:
-    return max(32, min(4096, _CHUNK_CELLS // math.prod(inputs.shape[1:])))
+    return max(32, min(_CHUNK_ROWS, _CHUNK_CELLS // math.prod(inputs.shape[1:])))
 
 
-def _to(values: Any, device: torch.device) -> Tensor:
+def _to(values: Any, device: torch.device) -> Any:
+    if isinstance(values, Lookups):
+        return values
     values = torch.as_tensor(values)
     if values.is_cpu and device.type == "cuda":
         values = values.pin_memory()  # or the copy would wait for the GPU

@@ -35,6 +35,15 @@ def test_a_spike_gets_its_own_bin_and_noise_gets_none():
     assert {place: cuts.tolist() for place, cuts in edges.items()} == {0: [36.5, 37.5]}
 
 
+def test_columns_of_noise_share_a_fixed_variance():
+    X = RNG.normal(size=(5000, 300))
+    y = (X[:, 7] > RNG.normal(size=5000)).astype(int)
+    variances = fit(X, y).transform(X)[:, :300].var(0)
+    assert variances[7] == pytest.approx(1, abs=0.01)
+    assert variances.sum() == pytest.approx(33, abs=2)
+    assert_allclose(fit(X[:, :30], y).transform(X[:, :30])[:, :30].var(0), 1, atol=0.01)
+
+
 def test_every_dtype_works_with_missing_cells():
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(N), "D")
     X = pd.DataFrame(

@@ -218,3 +218,19 @@ def test_a_missed_gap_gets_a_warning(people):
     with pytest.warns(FairnessWarning, match=r"was missed.*correction=True"):
         model = fit(people, correction=False, optimizer="sgd", learning_rate=1e-9, max_epochs=1)
     assert model.gap_ > 0.06
+
+
+@pytest.mark.parametrize("constraints", ["demographic_parity", "equalized_odds"])
+def test_steering_on_a_sample_of_many_rows_keeps_small_groups_whole(
+    monkeypatch, draw, unseen, constraints
+):
+    many = draw(60_000, seed=3)
+    kept = (many.z == 0) | (np.arange(60_000) < 6000)
+    arguments = {"X": many.X[kept], "y": many.y[kept], "z": many.z[kept]}
+    whole = fit(many, constraints=constraints, **arguments)
+    monkeypatch.setattr("skfairdc.estimators._criterion._MOST_SCORES", 12 * 12_000)
+    thinned = fit(many, constraints=constraints, **arguments)
+    widths = [np.ptp(model.gap_interval_) for model in (whole, thinned)]
+    assert widths[0] < widths[1] < 1.3 * widths[0]
+    assert gap_of(thinned, unseen) == pytest.approx(gap_of(whole, unseen), abs=0.015)
+    assert thinned.validation_score_ == pytest.approx(whole.validation_score_, abs=0.01)

@@ -25,6 +25,7 @@ class Batch:
     weights : Tensor of shape (n,), default=None
         Frequencies. A row of weight 0 must count as absent.
     inputs : Tensor of shape (n, ...), default=None
+        Given to functions, and to penalties whose ``needs_inputs`` is true.
     network : callable, default=None
         From inputs to logits, for a penalty that makes further passes.
     """

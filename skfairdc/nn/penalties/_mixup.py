@@ -16,6 +16,7 @@ class Mixup(Penalty):
     It needs two classes and two groups, and a batch with ``inputs`` and ``network``.
     """
 
+    needs_inputs = True
     gentle_weight = 0.02
     t: Tensor
 

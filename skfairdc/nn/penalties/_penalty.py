@@ -35,8 +35,8 @@ class Penalty(nn.Module):
 
     Attributes
     ----------
-    needs_features : bool
-        Whether its batches must have ``features``.
+    needs_features, needs_inputs : bool
+        Whether its batches must have ``features``, and ``inputs``.
     splits_by_label : bool
         Whether it compares within labels by itself, and so sees whole batches under any criterion.
     gentle_weight : float
@@ -44,7 +44,7 @@ class Penalty(nn.Module):
         and a loose ``max_gap`` could not be reached.
     """
 
-    needs_features = splits_by_label = False
+    needs_features = needs_inputs = splits_by_label = False
     gentle_weight = 0.5
 
     def prepare(self, task: Task) -> None:
@@ -60,6 +60,8 @@ def as_penalty(penalty: Callable[[Batch], Tensor]) -> Penalty:
 
 
 class _Given(Penalty):
+    needs_inputs = True
+
     def __init__(self, function: Callable[[Batch], Tensor]) -> None:
         super().__init__()
         self.function, self.needs_features = function, getattr(function, "needs_features", False)

@@ -24,7 +24,8 @@ class WithinLabels(Penalty):
         self.labels = list(labels)
         copies = [as_penalty(penalty) for _ in self.labels]
         self.penalties = nn.ModuleList(copies)
-        self.needs_features, self.gentle_weight = copies[0].needs_features, copies[0].gentle_weight
+        self.needs_features, self.needs_inputs = copies[0].needs_features, copies[0].needs_inputs
+        self.gentle_weight = copies[0].gentle_weight
 
     def prepare(self, task: Task) -> None:
         for penalty in self.penalties:

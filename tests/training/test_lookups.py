@@ -1,0 +1,76 @@
+"""Wide, mostly zero inputs reach the first layer as lookups, which must change no result."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from skorch.callbacks import EpochScoring
+
+from skfairdc import FairNetClassifier, FairScratchTicketClassifier
+from skfairdc.inputs import TableEncoder
+from skfairdc.nn import MLP, StackedMLP
+from skfairdc.training._lookups import Lookups, as_lookups
+
+N = 4000
+
+
+@pytest.fixture
+def coded(people):
+    rng = np.random.default_rng(0)
+    X = people.X.assign(town=pd.Categorical(rng.zipf(1.1, N) % 400), kind=rng.choice(["a", "b"], N))
+    return X.mask(rng.random(X.shape) < 0.02)
+
+
+@pytest.fixture
+def words(people):
+    X = sparse.random_array((N, 300), density=0.02, format="lil", rng=0)
+    X[:, :2] = people.X[["skill", "proxy"]].to_numpy()
+    X[5, 9] = 1000  # beyond the clipping
+    return X.tocsr()
+
+
+@pytest.mark.parametrize("table", ["coded", "words"])
+@pytest.mark.parametrize("stacked", [False, True])
+def test_outputs_and_gradients_equal_the_dense_ones(request, people, table, stacked):
+    X = request.getfixturevalue(table)
+    encoded = TableEncoder().fit(X, np.eye(2)[people.y], np.ones(N)).rows(X)
+    sizes, rows = [encoded.shape[1], 8, 2], np.random.default_rng(0).permutation(N)[:500]
+    module = StackedMLP(3, sizes) if stacked else MLP(sizes)
+    lookups = as_lookups(encoded, module, 1000)[rows][100:400]
+    assert isinstance(lookups, Lookups)
+
+    def results(inputs):
+        outputs = module(inputs)[0] if stacked else module(inputs)
+        return outputs, torch.autograd.grad(outputs.square().mean(), list(module.parameters()))
+
+    torch.testing.assert_close(results(lookups), results(torch.tensor(encoded[rows[100:400]])))
+
+
+@pytest.mark.parametrize("kind", [FairNetClassifier, FairScratchTicketClassifier])
+@pytest.mark.parametrize("table", ["coded", "words"])
+def test_a_row_alone_gets_the_answer_that_it_gets_among_many(request, people, kind, table):
+    X = request.getfixturevalue(table)
+    scoring = EpochScoring("accuracy", on_train=True)
+    model = kind(max_gap=0.2, max_epochs=4, batch_size=500, callbacks=[scoring], random_state=0)
+    model.fit(X, people.y, sensitive_features=people.z)
+    assert model.history_[-1, "accuracy"] > 0.6
+    assert_allclose(model.predict_proba(X[5:6]), model.predict_proba(X)[5:6], rtol=1e-10)
+
+
+def test_a_sparse_matrix_trains_exactly_as_its_dense_twin(people, words):
+    model = FairNetClassifier(fairness_weight=1, max_epochs=2, batch_size=500, random_state=0)
+    answers = [
+        model.fit(X, people.y, sensitive_features=people.z).predict_proba(X)
+        for X in (words, words.toarray())
+    ]
+    assert_array_equal(*answers)
+
+
+def test_a_function_of_the_batch_still_sees_the_inputs(people, words):
+    def penalty(batch):
+        return batch.network(batch.inputs * 2).square().mean()
+
+    model = FairNetClassifier(penalty=penalty, fairness_weight=1, max_epochs=1, batch_size=500)
+    assert model.fit(words, people.y, sensitive_features=people.z).history_[-1, "penalty"] > 0
