@@ -16,7 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
@@ -29,7 +31,7 @@ ACS_CODES = dict.fromkeys(["COW", "MAR", "OCCP", "POBP", "RELP", "SEX"], "catego
 
 
 class Data(NamedTuple):
-    X: pd.DataFrame
+    X: Any
     y: np.ndarray
     z: Any
 
@@ -65,6 +67,11 @@ def acs() -> Data:
     return census(pd.read_csv(data_path("acs/acsincome_2018_AL.csv")))
 
 
+@cache
+def states() -> Data:
+    return census(pd.read_parquet(data_path("acs/acsincome_2018_46states.parquet")))
+
+
 def census(frame: pd.DataFrame) -> Data:
     X = frame.drop(columns=["PINCP", "RAC1P", "STATE"], errors="ignore").astype(ACS_CODES)
     return Data(X, frame["PINCP"].to_numpy(int), (frame["RAC1P"] == 1).to_numpy(int))
@@ -76,9 +83,15 @@ def split(data: Data, seed: int) -> tuple[Data, Data]:
     return Data(*parts[::2]), Data(*parts[1::2])
 
 
-def boosting(X: pd.DataFrame, seed: int) -> HistGradientBoostingClassifier:
-    """The unconstrained peer: native categories wherever it accepts their number."""
-    native = [name for name in X.select_dtypes("category") if len(X[name].cat.categories) <= 255]
+def boosting(X: Any, seed: int) -> Any:
+    """The unconstrained peer: native categories wherever it accepts their number.
+
+    It takes no sparse matrix, and there logistic regression stands in.
+    """
+    if sparse.issparse(X):
+        return LogisticRegression(max_iter=1000)
+    categories = X.select_dtypes(exclude="number") if isinstance(X, pd.DataFrame) else []
+    native = [name for name in categories if X[name].nunique() <= 255]
     return HistGradientBoostingClassifier(categorical_features=native or None, random_state=seed)
 
 
@@ -95,4 +108,5 @@ def seconds(*calls: Callable[[], Any], rounds: int = 5, repeats: int = 1) -> lis
 
 
 def show(rows: list[dict[str, Any]] | pd.DataFrame, digits: str = ".2f") -> None:
-    print(pd.DataFrame(rows).to_markdown(index=False, floatfmt=digits), end="\n\n", flush=True)
+    table = pd.DataFrame(rows).fillna("").to_markdown(index=False, floatfmt=digits)
+    print(table, end="\n\n", flush=True)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from common import adult, seconds, show, split
-from speed import by_matrices
+from stock import by_matrices
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 

@@ -38,7 +38,7 @@ def thresholds(train: Data, constraints: str, seed: int, max_gap: float = MAX_GA
     return lambda test: model.predict(test.X, sensitive_features=test.z, random_state=seed)
 
 
-def oxonfair(train: Data, constraints: str, seed: int, max_gap: float = MAX_GAP) -> Predict:
+def fair_predictor(train: Data, constraints: str, seed: int, max_gap: float) -> FairPredictor:
     """Groups are inferred, and the thresholds are fitted on a quarter of the rows, held out."""
     parts = train_test_split(*train, random_state=seed, stratify=2 * train.y + train.z)
     fitted, held_out = Data(*parts[::2]), Data(*parts[1::2])
@@ -47,5 +47,9 @@ def oxonfair(train: Data, constraints: str, seed: int, max_gap: float = MAX_GAP)
         DataDict(held_out.y, held_out.X, held_out.z),
         inferred_groups=boosting(train.X, seed).fit(fitted.X, fitted.z),
     )
-    model.fit(group_metrics.accuracy, getattr(group_metrics, constraints), max_gap)
-    return lambda test: np.asarray(model.predict(DataDict(test.y, test.X)))
+    return model.fit(group_metrics.accuracy, getattr(group_metrics, constraints), max_gap)
+
+
+def oxonfair(train: Data, constraints: str, seed: int, max_gap: float = MAX_GAP) -> Predict:
+    model = fair_predictor(train, constraints, seed, max_gap)
+    return lambda test: np.asarray(model.predict({"data": test.X}))

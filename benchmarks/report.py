@@ -1,12 +1,9 @@
-"""How often group_report's intervals cover the truth, and its speed beside MetricFrame."""
+"""How often group_report's intervals cover the truth."""
 
-from functools import partial
 from itertools import product
 
 import numpy as np
-from common import one_thread, seconds, show
-from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
-from sklearn.metrics import accuracy_score
+from common import one_thread, show
 
 from skfairdc.metrics import group_report
 
@@ -48,22 +45,6 @@ def coverage(tpr: np.ndarray, rows_each: int) -> dict[str, float]:
     return covered
 
 
-def speed() -> None:
-    """MetricFrame gets a fiftieth of the resamples, since a thousand take it half an hour."""
-    y, decisions, groups = draw(np.random.default_rng(0), np.array([0.8, 0.6]), 100_000)
-    rates = {
-        "selection": selection_rate,
-        "tpr": true_positive_rate,
-        "fpr": false_positive_rate,
-        "accuracy": accuracy_score,
-    }
-    given = {"y_true": y, "y_pred": decisions, "sensitive_features": groups}
-    frame = partial(MetricFrame, metrics=rates, n_boot=20, ci_quantiles=[0.025, 0.975], **given)
-    ours, theirs = seconds(partial(group_report, **given), frame, rounds=1)
-    times = {"Ours, 1,000 resamples, ms": 1e3 * ours, "MetricFrame, 20 resamples, ms": 1e3 * theirs}
-    show([times | {"Ratio": theirs / ours}], ".0f")
-
-
 if __name__ == "__main__":
     one_thread()
     worlds = product(WORLDS.items(), (100, 2000))
@@ -74,4 +55,3 @@ if __name__ == "__main__":
         ],
         ".1f",
     )
-    speed()

@@ -3,38 +3,18 @@
 import pickle
 from collections.abc import Callable
 from functools import partial
-from itertools import chain, pairwise
 from typing import Any
 
 import pandas as pd
 import torch
 from common import adult, fit_quietly, one_thread, seconds, show, split
+from stock import SortedLinear, network
 from torch import Tensor, nn
 
 from skfairdc import FairNetClassifier, FairScratchTicketClassifier
 from skfairdc.nn import add_masks, remove_masks, shrink
 
 RATIO = 0.1
-
-
-class SortedLinear(nn.Linear):
-    """Edge-popup as it is usually run: all the scores are sorted at each step."""
-
-    def __init__(self, n_inputs: int, n_outputs: int) -> None:
-        super().__init__(n_inputs, n_outputs, bias=False)
-        self.scores = nn.Parameter(torch.randn_like(self.weight.requires_grad_(False)))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        sizes = self.scores.abs()
-        order = sizes.detach().flatten().argsort()
-        mask = torch.zeros(len(order)).index_fill_(0, order[-round(RATIO * len(order)) :], 1)
-        return inputs @ (self.weight * (mask.view_as(sizes) + sizes - sizes.detach())).T
-
-
-def network(sizes: list[int], layer: type = nn.Linear) -> nn.Module:
-    return nn.Sequential(
-        *list(chain(*[(layer(*pair), nn.ReLU()) for pair in pairwise(sizes)]))[:-1]
-    )
 
 
 def stepper(module: nn.Module, inputs: Tensor) -> Callable[[], None]:
