@@ -22,7 +22,7 @@ def main() -> None:
         truth = distance_covariance(scores, groups).item()
         for size in (16, 64, 256, 1024, 4096):
             batches = torch.tensor(rng.integers(len(scores), size=(DRAWS, size)))
-            row = {"λ": weight, "Population": 1e3 * truth, "Batch": size}
+            row = {"λ": f"{weight}", "Population": 1e3 * truth, "Batch": f"{size:,}"}
             for name, unbiased in ("V_n", False), ("U_n", True):
                 values = [
                     distance_covariance(scores[batch], groups[batch], unbiased=unbiased).item()

@@ -108,5 +108,7 @@ def seconds(*calls: Callable[[], Any], rounds: int = 5, repeats: int = 1) -> lis
 
 
 def show(rows: list[dict[str, Any]] | pd.DataFrame, digits: str = ".2f") -> None:
-    table = pd.DataFrame(rows).fillna("").to_markdown(index=False, floatfmt=digits)
+    cells = pd.DataFrame(rows).astype(object).fillna("")
+    cells = cells.map(lambda cell: f"{cell:{digits}}" if isinstance(cell, float) else cell)
+    table = cells.to_markdown(index=False, disable_numparse=True)
     print(table, end="\n\n", flush=True)

@@ -39,9 +39,8 @@ def main() -> None:
     tenth = Data(*(part.take(picked, axis=0) for part in everyone))
     times = seconds(fit(everyone), fit(tenth), rounds=3)
     rows = [row(f"Fit on {len(everyone.y):,} rows of ACS", "A tenth of them", *times)]
-    print(
-        f"Peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB\n"
-    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    print(f"The process's peak memory, with the table and every import: {peak:.2f} GB\n")
 
     for name, code in BUSY.items():
         alone = seconds(fit(tenth), rounds=3)

@@ -28,7 +28,7 @@ from skfairdc import (
     FairRepresentation,
     FairScratchTicketClassifier,
 )
-from skfairdc.nn import Autoencoder
+from skfairdc.nn.networks import Autoencoder
 
 ROWS, WEIGHT = 30_000, 2
 RECIPE = {"max_epochs": 3, "batch_size": 256, "learning_rate": 0.01}

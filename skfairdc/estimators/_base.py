@@ -55,6 +55,7 @@ class BaseNetwork(BaseFair, ABC):
     random_state: Any = None
 
     __metadata_request__fit: ClassVar = VALIDATED
+    _is_masked: ClassVar = False
 
     def fit(
         self,
@@ -128,15 +129,9 @@ class BaseNetwork(BaseFair, ABC):
     def _begin_afresh(self, sample: Sample) -> None:
         self._forget("module_")  # a fit that fails must not leave parts of two models
         self._learn_columns(sample)
-        weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
-        self.encoder_ = self._encoder(sample.X).fit(sample.X, self._fit_targets(sample), weights)
-        self._network = (
-            "mlp"
-            if self.module is None
-            else self.module
-            if isinstance(self.module, str)
-            else "given"
-        )
+        targets = self._fit_targets(sample)
+        self.encoder_ = self._encoder(sample.X).fit(sample.X, targets, sample.row_weights)
+        self._network = "given" if callable(self.module) else self.module or "mlp"
         self._seed = draw_seed(self.random_state)
 
     def _encoder(self, X: Table) -> Any:
@@ -201,9 +196,15 @@ class BaseNetwork(BaseFair, ABC):
         return (100,) if self.module == "resnet18" else (32,)
 
     def _stages(
-        self, module: nn.Module, sample: Tensor, generator: torch.Generator, resumed: bool
+        self, module: nn.Module, sample: Tensor, generator: torch.Generator
     ) -> Iterator[bool]:
         """Make ``module`` ready for each training in turn, and say if that searches a mask."""
+        yield False
+
+    def _resumed_stages(
+        self, module: nn.Module, sample: Tensor, generator: torch.Generator
+    ) -> Iterator[bool]:
+        """The same for a warm start."""
         yield False
 
     def _settle(self, module: nn.Module) -> dict[str, Any]:

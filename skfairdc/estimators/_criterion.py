@@ -6,10 +6,9 @@ import numpy as np
 
 from skfairdc.estimators._sample import Sample
 from skfairdc.inputs import FEWEST_ROWS
-from skfairdc.nn import n_directions
+from skfairdc.nn.networks import n_directions
 from skfairdc.steering import Cells, Decisions
 
-FOLDS = 4
 _MOST_GROUPS = 500
 _MOST_SCORES = 2**26  # rows times multipliers, each of which costs 24 bytes
 _FEWEST_KEPT = 500  # rows of a cell, whatever they cost
@@ -67,12 +66,3 @@ def inferred_groups(sample: Sample) -> np.ndarray:
     known = None if sample.frequencies is None else sample.frequencies > 0
     large = np.bincount(codes, known) >= FEWEST_ROWS
     return np.where(large, large.cumsum() - 1, large.sum())[codes]
-
-
-def deal_folds(targets: np.ndarray, groups: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
-    """Rows dealt out in turn, so that each fold has its share of each group and target."""
-    order = np.random.default_rng([seed, 1]).permutation(len(targets))
-    order = order[np.lexsort((targets[order], groups[order]))]
-    folds = np.empty_like(order)
-    folds[order] = np.arange(len(order)) % n_folds
-    return folds

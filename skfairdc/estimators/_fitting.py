@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from skfairdc.estimators._criterion import FOLDS, Criterion, criterion, deal_folds, inferred_groups
+from skfairdc.estimators._criterion import Criterion, criterion, inferred_groups
+from skfairdc.estimators._folds import FOLDS, deal_folds
 from skfairdc.estimators._modules import make_members, make_network
 from skfairdc.estimators._recipe import make_recipe
 from skfairdc.estimators._sample import Sample
 from skfairdc.estimators._scoring import as_scores, outputs_of, score_members
-from skfairdc.nn import Ensemble
+from skfairdc.nn.networks import Ensemble
 from skfairdc.steering import HeldOut, Scores, ScoreSet
 from skfairdc.training import (
     EnsembleObjective,
@@ -155,8 +156,8 @@ class Fitting:
     ) -> Trained:
         estimator, generator = self.estimator, self.generator(stream=1)
         history = History() if self.previous is None else copy.deepcopy(self.previous.history)
-        sample = rows.sample()
-        for searching in estimator._stages(module, sample, generator, self.previous is not None):
+        stages = estimator._stages if self.previous is None else estimator._resumed_stages
+        for searching in stages(module, rows.sample(), generator):
             recipe = make_recipe(estimator, len(rows), self.seed, self.device, searching)
             self._check_resumption(recipe, kind)
             active = weight or recipe.dual_step or kind is EnsembleObjective

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skfairdc.nn import MLP, Copies, ResNet18, StackedMLP, as_outputs
+from skfairdc.nn import MLP, ResNet18
+from skfairdc.nn.networks import Copies, StackedMLP, as_outputs
 from skfairdc.training import Rows
 
 
@@ -28,10 +29,13 @@ def make_members(estimator: Any, rows: Rows, count: int, generator: torch.Genera
     return Copies(copies, estimator._n_outputs(), estimator.feature_layer)
 
 
+def hidden_widths(sizes: Any, usual: tuple[int, ...]) -> list[int]:
+    return np.atleast_1d(usual if isinstance(sizes, str) else sizes).astype(int).tolist()
+
+
 def _sizes(estimator: Any, rows: Rows) -> list[int]:
-    sizes = estimator.hidden_layer_sizes
-    hidden = np.atleast_1d(estimator._usual_widths() if isinstance(sizes, str) else sizes)
-    return [rows.inputs.shape[1], *map(int, hidden), estimator._n_outputs()]
+    hidden = hidden_widths(estimator.hidden_layer_sizes, estimator._usual_widths())
+    return [rows.inputs.shape[1], *hidden, estimator._n_outputs()]
 
 
 def _own_copy(module: Any, sample: Tensor, n_outputs: int) -> nn.Module:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from skfairdc.estimators._classifier import BaseNetworkClassifier
-from skfairdc.nn import PENALTIES, Penalty, as_penalty
+from skfairdc.nn import Penalty
+from skfairdc.nn.penalties import PENALTIES, as_penalty
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

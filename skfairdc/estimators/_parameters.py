@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skfairdc.nn import AUGMENTATIONS, INITS, PATTERNS, PENALTIES
+from skfairdc.nn.masks import INITS, PATTERNS
+from skfairdc.nn.networks import AUGMENTATIONS
+from skfairdc.nn.penalties import PENALTIES
 from skfairdc.training import OPTIMIZERS, SCHEDULES
 
 

@@ -11,8 +11,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from skfairdc.estimators._criterion import FOLDS, criterion, deal_folds, inferred_groups
+from skfairdc.estimators._criterion import criterion, inferred_groups
 from skfairdc.estimators._fair import VALIDATED, BaseFair
+from skfairdc.estimators._folds import FOLDS, deal_folds
 from skfairdc.estimators._foreign import fit_weighted, seeded_clone
 from skfairdc.estimators._labels import LabelsMixin
 from skfairdc.estimators._net import FairNetClassifier
@@ -20,7 +21,7 @@ from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._sample import read_sample
 from skfairdc.estimators._scoring import as_score_set
 from skfairdc.inputs import Table, draw_seed
-from skfairdc.nn import corrected
+from skfairdc.nn.networks import corrected
 from skfairdc.steering import HeldOut, find_multipliers, warn_of_shortfall
 from skfairdc.training import serial_numpy
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from skfairdc.estimators._parameters import as_list
-from skfairdc.nn import AUGMENTATIONS
+from skfairdc.nn.networks import AUGMENTATIONS
 from skfairdc.training import OPTIMIZERS, SCHEDULES, Recipe
 
 

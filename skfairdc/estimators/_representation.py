@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from skfairdc.estimators._fair import BaseFair
+from skfairdc.estimators._modules import hidden_widths
 from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._recipe import epochs_for, given
 from skfairdc.estimators._sample import read_sample
 from skfairdc.estimators._scoring import outputs_of
 from skfairdc.inputs import TableEncoder, as_table, draw_seed
-from skfairdc.nn import Autoencoder
+from skfairdc.nn.networks import Autoencoder
 from skfairdc.training import (
     OPTIMIZERS,
     SCHEDULES,
@@ -84,19 +85,13 @@ class FairRepresentation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         )
         self._learn_columns(sample)
         self._warn_of_duplicates(sample)
-        weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
-        self.encoder_ = TableEncoder(self.categorical_features).fit(
-            sample.X, sample.y[:, None], weights
-        )
+        encoder = TableEncoder(self.categorical_features)
+        self.encoder_ = encoder.fit(sample.X, sample.y[:, None], sample.row_weights)
         codes, names = sample.groups
         rows = Rows(self.encoder_.rows(sample.X), sample.y, codes, sample.weights)
 
         recipe = self._recipe(len(rows))
-        hidden = (
-            [64]
-            if isinstance(self.hidden_layer_sizes, str)
-            else np.atleast_1d(self.hidden_layer_sizes).tolist()
-        )
+        hidden = hidden_widths(self.hidden_layer_sizes, (64,))
         with seeded(recipe.seed, recipe.device), serial_numpy():
             widths = rows.inputs.shape[1], len(self.encoder_.numeric_), len(names)
             module = Autoencoder(*widths, hidden, self.n_components)

@@ -38,6 +38,10 @@ class Sample:
     frequencies: np.ndarray | None
     missing_attribute: str
 
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
     @cached_property
     def groups(self) -> Groups:
         assert self.attribute is not None

@@ -13,7 +13,8 @@ from torch import nn
 
 from skfairdc.estimators._packing import pack, unpack
 from skfairdc.inputs import ImageEncoder, PlainEncoder, TableEncoder
-from skfairdc.nn import MLP, Autoencoder, Copies, Ensemble, ResNet18, StackedMLP
+from skfairdc.nn import MLP, ResNet18
+from skfairdc.nn.networks import Autoencoder, Copies, Ensemble, StackedMLP
 from skfairdc.training import History
 
 FORMAT = 1

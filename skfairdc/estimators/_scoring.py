@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skfairdc.nn import Ensemble, as_outputs, directions, n_directions
+from skfairdc.nn.networks import Ensemble, as_outputs, directions, n_directions
 from skfairdc.steering import Scores, ScoreSet
 from skfairdc.training import evaluate
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from skfairdc.estimators._criterion import FOLDS
 from skfairdc.estimators._fitting import Fitting, Trained
+from skfairdc.estimators._folds import FOLDS
 from skfairdc.estimators._modules import make_members, make_network
 from skfairdc.estimators._recipe import make_recipe
 from skfairdc.estimators._scoring import as_scores
+from skfairdc.nn import DistanceCovariance
 from skfairdc.training import History, MemberHistories, StackObjective, evaluate, train
 
 _NO_FOLD = FOLDS  # for a member that trains on every row
@@ -19,19 +20,15 @@ _NO_FOLD = FOLDS  # for a member that trains on every row
 
 def can_stack(fitting: Fitting) -> bool:
     """Only where members cannot affect each other, and the penalty is one sort for each."""
-    settings = fitting.estimator.get_params(deep=False)
-    plain = {
-        "module": None,
-        "penalty": "distance_covariance",
-        "penalize": "predictions",
-        "dual_step": 0,
-    }
+    estimator = fitting.estimator
+    penalty = estimator._parity_penalty()
     return (
-        all(settings.get(name, value) == value for name, value in plain.items())
-        and isinstance(settings["optimizer"], str)
-        and not settings["callbacks"]
-        and "remaining_ratio" not in settings
-        and fitting.estimator._n_outputs() <= 2
+        type(penalty) is DistanceCovariance
+        and not (penalty.needs_features or estimator.dual_step or estimator.callbacks)
+        and estimator.module is None
+        and not estimator._is_masked
+        and isinstance(estimator.optimizer, str)
+        and estimator._n_outputs() <= 2
         and fitting.rows.attribute.ndim == 1
     )
 

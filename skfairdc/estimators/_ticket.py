@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -12,16 +12,8 @@ from torch import Tensor, nn
 
 from skfairdc.estimators._fitting import Trained
 from skfairdc.estimators._net import FairNetClassifier
-from skfairdc.nn import (
-    Adversary,
-    Penalty,
-    add_masks,
-    draw_weights,
-    fix_masks,
-    looks_untrained,
-    remove_masks,
-    shrink,
-)
+from skfairdc.nn import Adversary, Penalty, add_masks, draw_weights, fix_masks, remove_masks, shrink
+from skfairdc.nn.masks import looks_untrained
 
 _ENDING_IN_A_SEARCH = ("scratch", "trained")
 
@@ -71,6 +63,8 @@ class FairScratchTicketClassifier(FairNetClassifier):
     sparsity_pattern: str = "element"
     variant: str = "scratch"
 
+    _is_masked: ClassVar = True
+
     def transfer(self, X: Any, y: Any, sample_weight: Any = None, **arguments: Any) -> Self:
         """A copy of this ticket whose kept weights are fine-tuned on another data set.
 
@@ -96,23 +90,17 @@ class FairScratchTicketClassifier(FairNetClassifier):
         return (128, 128) if self.remaining_ratio >= 0.004 else (256, 256)
 
     def _stages(
-        self, module: nn.Module, sample: Tensor, generator: torch.Generator, resumed: bool
+        self, module: nn.Module, sample: Tensor, generator: torch.Generator
     ) -> Iterator[bool]:
         def draw() -> None:
             init = "signed_constant" if self.init in ("auto", None) else self.init
             draw_weights(module, init, self.remaining_ratio, generator)
 
-        if resumed and self.variant not in _ENDING_IN_A_SEARCH:
-            fix_masks(module, {name: torch.tensor(mask) for name, mask in self.masks_.items()})
+        if self.variant == "trained":
             yield False
-            return
-        if not resumed and self.variant == "trained":
-            yield False
-        elif not resumed and not self._keeps_weights():
+        elif not self._keeps_weights():
             draw()
         add_masks(module, sample, self.remaining_ratio, self.sparsity_pattern, generator)
-        if resumed:
-            module.load_state_dict(self._saved_search())
         if self.variant != "random":
             yield True
         if self.variant not in _ENDING_IN_A_SEARCH:
@@ -122,18 +110,26 @@ class FairScratchTicketClassifier(FairNetClassifier):
             fix_masks(module, masks)
             yield False
 
-    def _keeps_weights(self) -> bool:
-        # torch's own initial weights are too small for a sparse mask to make anything of them.
-        given = isinstance(self.module, nn.Module) and not looks_untrained(self.module)
-        return self.init is None or (self.init == "auto" and given)
-
-    def _saved_search(self) -> dict[str, Tensor]:
-        if self._search is None:
+    def _resumed_stages(
+        self, module: nn.Module, sample: Tensor, generator: torch.Generator
+    ) -> Iterator[bool]:
+        searching = self.variant in _ENDING_IN_A_SEARCH
+        if not searching:
+            fix_masks(module, _as_tensors(self.masks_))
+        elif self._search is None:
             raise ValueError(
                 "A ticket forgets its scores and its pruned weights, unless warm_start=True from "
                 "its first fit on. Set warm_start=False to begin afresh."
             )
-        return {name: torch.tensor(value) for name, value in self._search.items()}
+        else:
+            add_masks(module, sample, self.remaining_ratio, self.sparsity_pattern, generator)
+            module.load_state_dict(_as_tensors(self._search))
+        yield searching
+
+    def _keeps_weights(self) -> bool:
+        # torch's own initial weights are too small for a sparse mask to make anything of them.
+        given = isinstance(self.module, nn.Module) and not looks_untrained(self.module)
+        return self.init is None or (self.init == "auto" and given)
 
     def _settle(self, module: nn.Module) -> dict[str, Any]:
         resumable = self.warm_start and self.variant in _ENDING_IN_A_SEARCH
@@ -162,3 +158,7 @@ class FairScratchTicketClassifier(FairNetClassifier):
         super().__setstate__(state)
         if "module_" in state:
             self._shrunk = shrink(self.module_)
+
+
+def _as_tensors(arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:
+    return {name: torch.tensor(array) for name, array in arrays.items()}

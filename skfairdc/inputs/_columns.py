@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
-from skfairdc.inputs._containers import Table
+from skfairdc.inputs._containers import Table, as_dense
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 _DATES = ("datetime64", "datetime", "date")
@@ -25,8 +25,7 @@ def is_numeric_array(X: Table) -> bool:
 def column(X: Table, position: int) -> pd.Series:
     if isinstance(X, pd.DataFrame):
         return X[X.columns[position]]
-    values = X[:, position] if isinstance(X, np.ndarray) else X[:, [position]].toarray().ravel()
-    return pd.Series(values, name=position)
+    return pd.Series(as_dense(X[:, [position]]).ravel(), name=position)
 
 
 def categorical_mask(X: Table, categorical_features: Any) -> np.ndarray:

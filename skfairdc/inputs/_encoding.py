@@ -117,7 +117,7 @@ def _damping(
     """
     variances = weights @ columns / weights.sum()
     chance = 2 * np.log(max(covariances.size, 1)) * targets.sum(0)[:, None] * variances
-    unclear = (covariances <= chance).all(0)
+    unclear = (covariances < chance).all(0)
     return np.where(unclear, max(1, np.sqrt(variances[unclear].sum() / _UNCLEAR_VARIANCE)), 1)
 
 

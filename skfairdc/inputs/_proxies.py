@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from skfairdc.inputs._containers import Table
+from skfairdc.inputs._containers import Table, as_dense
 from skfairdc.inputs._sensitive import FEWEST_ROWS, Attribute, Groups
 
 _GLANCE, _CHECK = 64, 20_000  # rows: a few rule out nearly every column
@@ -41,7 +40,7 @@ def _most_rows(columns: np.ndarray) -> int:
 def _cells(X: Table, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     if isinstance(X, pd.DataFrame):
         return X.iloc[rows, columns].astype(object).to_numpy(na_value=np.nan)
-    return X[rows][:, columns].toarray() if sparse.issparse(X) else X[np.ix_(rows, columns)]
+    return as_dense(X[np.ix_(rows, columns)])
 
 
 def _is_linear(cells: np.ndarray, values: np.ndarray) -> np.ndarray:

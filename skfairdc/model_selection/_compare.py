@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from skfairdc.estimators._criterion import deal_folds
+from skfairdc.estimators._folds import deal_folds
 from skfairdc.estimators._foreign import addressed, seeded_clone
 from skfairdc.estimators._sample import read_sample
 from skfairdc.inputs import as_columns, as_inputs, draw_seed, read_labels, split_named_columns

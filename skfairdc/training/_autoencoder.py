@@ -5,8 +5,8 @@ from typing import Any
 
 from torch.nn.functional import one_hot
 
-from skfairdc.nn import density_distance
 from skfairdc.nn.functional import distance_correlation
+from skfairdc.nn.networks import density_distance
 from skfairdc.training._objective import Objective, Step, as_batch
 from skfairdc.training._rows import Rows
 

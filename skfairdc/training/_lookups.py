@@ -1,13 +1,14 @@
 """A batch of mostly zero inputs, which the built-in network's first layer takes as lookups."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from skfairdc.inputs import EncodedRows
+from skfairdc.training._bags import Bags
 
 # Where lookups measured faster than a dense product: their fixed cost, and that of each entry.
 _FEWEST_CELLS, _CELLS_PER_ENTRY = 60_000, 4
@@ -22,52 +23,15 @@ def as_lookups(inputs: Any, module: nn.Module, rows_at_once: int) -> Any:
     return _LookupRows(inputs) if pays else inputs
 
 
-class _Bags(NamedTuple):
-    """A CSR matrix. SciPy's spends longer on checks than an embedding bag takes to multiply."""
-
-    values: np.ndarray
-    columns: np.ndarray
-    starts: np.ndarray
-    width: int
-
-    @classmethod
-    def of(cls, matrix: Any) -> Self:
-        return cls(matrix.data, matrix.indices, matrix.indptr, matrix.shape[1])
-
-    def between(self, start: int, stop: int) -> "_Bags":
-        starts = self.starts[start : stop + 1]
-        kept = slice(starts[0], starts[-1])
-        return _Bags(self.values[kept], self.columns[kept], starts - starts[0], self.width)
-
-    def transposed(self) -> "_Bags":
-        # numpy sorts short integers in linear time.
-        order = self.columns.astype(np.min_scalar_type(self.width)).argsort(kind="stable")
-        counts = self.starts[1:] - self.starts[:-1]
-        rows = np.arange(len(counts)).repeat(counts)
-        starts = np.bincount(self.columns + 1, minlength=self.width + 1).cumsum()
-        return _Bags(self.values.take(order), rows.take(order), starts, len(counts))
-
-    def times(self, dense: Tensor) -> Tensor:
-        values, columns, starts = map(torch.from_numpy, self[:3])
-        return nn.functional.embedding_bag(
-            columns,
-            dense,
-            starts,
-            mode="sum",
-            per_sample_weights=values.to(dense.dtype),
-            include_last_offset=True,
-        )
-
-
 class _LookupRows:
     def __init__(self, encoded: EncodedRows) -> None:
         self.encoded, self.shape = encoded, (encoded.shape[0], 1 + round(encoded.entries))
-        self.expansion = _Bags.of(encoded.expansion)
+        self.expansion = Bags.of(encoded.expansion)
         self.contraction = self.expansion.transposed()
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Lookups":
         numbers, slots = self.encoded.factors(rows)
-        return Lookups(numbers, _Bags.of(slots), self)
+        return Lookups(numbers, Bags.of(slots), self)
 
 
 @dataclass(frozen=True)
@@ -75,7 +39,7 @@ class Lookups:
     """Stands for a tensor of shape (n, width) on the CPU, to a linear layer."""
 
     numbers: np.ndarray
-    slots: _Bags
+    slots: Bags
     source: _LookupRows
     dtype: torch.dtype = torch.float32
     is_cuda = False

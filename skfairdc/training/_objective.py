@@ -7,15 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, nll_loss
 
-from skfairdc.nn import (
-    Batch,
-    Ensemble,
-    Penalty,
-    Task,
-    as_outputs,
-    as_penalty,
-    forward_with_features,
-)
+from skfairdc.nn import Batch, Penalty, Task, forward_with_features
+from skfairdc.nn.networks import Ensemble, as_outputs
+from skfairdc.nn.penalties import as_penalty
 from skfairdc.training._rows import Rows
 from skfairdc.training._runtime import mixed_precision
 

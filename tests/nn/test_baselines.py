@@ -8,7 +8,8 @@ import torch
 from scipy.integrate import quad
 from scipy.stats import norm
 
-from skfairdc.nn import FERMI, FSCL, HGR, Batch, Mixup, Task, corrected, density_distance
+from skfairdc.nn import FERMI, FSCL, HGR, Batch, Mixup, Task
+from skfairdc.nn.networks import corrected, density_distance
 
 GROUPS = torch.tensor([0, 1, 0, 1])
 CHANCES = torch.tensor([0.9, 0.2, 0.6, 0.3])

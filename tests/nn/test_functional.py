@@ -6,8 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from skfairdc.nn import _blocked, _sorted
-from skfairdc.nn.functional import distance_correlation, distance_covariance
+from skfairdc.nn.functional import _blocked, _sorted, distance_correlation, distance_covariance
 
 
 @st.composite

@@ -5,7 +5,8 @@ from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from safetensors.torch import load_file
 from sklearn.datasets import load_sample_image
 
-from skfairdc.nn import AUGMENTATIONS, ResNet18
+from skfairdc.nn import ResNet18
+from skfairdc.nn.networks import AUGMENTATIONS
 
 
 def test_resnet18_has_the_published_size():

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
-from skfairdc.nn import MLP, StackedMLP, add_masks, draw_weights, fix_masks, remove_masks, shrink
-from skfairdc.nn._masks import _largest
+from skfairdc.nn import MLP, add_masks, draw_weights, fix_masks, remove_masks, shrink
+from skfairdc.nn.masks._masks import _largest
+from skfairdc.nn.networks import StackedMLP
 
 IMAGES = torch.randn(6, 3, 8, 8, generator=torch.Generator().manual_seed(0))
 

@@ -19,7 +19,8 @@ from skfairdc import (
     FairScratchTicketClassifier,
 )
 from skfairdc.model_selection import _path, fairness_path
-from skfairdc.nn import PENALTIES, _sorted
+from skfairdc.nn.functional import _sorted
+from skfairdc.nn.penalties import PENALTIES
 from skfairdc.training import _feed
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -10,7 +10,8 @@ from skorch.callbacks import EpochScoring
 
 from skfairdc import FairNetClassifier, FairScratchTicketClassifier
 from skfairdc.inputs import TableEncoder
-from skfairdc.nn import MLP, StackedMLP
+from skfairdc.nn import MLP
+from skfairdc.nn.networks import StackedMLP
 from skfairdc.training._lookups import Lookups, as_lookups
 
 N = 4000

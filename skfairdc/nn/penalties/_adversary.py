@@ -4,9 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from skfairdc.nn._inits import draw_weights
-from skfairdc.nn._masks import add_masks
-from skfairdc.nn._mlp import Linear
+from skfairdc.nn.masks import add_masks, draw_weights
+from skfairdc.nn.networks import Linear
 from skfairdc.nn.penalties._batch import Batch
 from skfairdc.nn.penalties._penalty import Penalty, Task
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from skfairdc.nn._layers import MASKABLE, fan_in, maskable_layers, n_members
+from skfairdc.nn.masks._layers import MASKABLE, fan_in, maskable_layers, n_members
 
 _FEWEST_INPUTS = 4  # that a variance is shared among: weights any larger are too coarse
 _BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm

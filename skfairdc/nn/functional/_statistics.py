@@ -1,13 +1,11 @@
-"""Differentiable statistics of dependence, for any torch training loop."""
+"""Distance covariance and correlation: the checks, and the choice of algorithm."""
 
 import torch
 from torch import Tensor
 
-from skfairdc.nn._blocked import blocked_covariance
-from skfairdc.nn._paired import paired_covariance
-from skfairdc.nn._sorted import sorted_covariance, sorted_variance
-
-__all__ = ["distance_correlation", "distance_covariance"]
+from skfairdc.nn.functional._blocked import blocked_covariance
+from skfairdc.nn.functional._paired import paired_covariance
+from skfairdc.nn.functional._sorted import sorted_covariance, sorted_variance
 
 
 def distance_covariance(

@@ -8,8 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from skfairdc.nn._layers import CONVOLUTIONS, fan_in, maskable_layers, n_members, output_layers
-from skfairdc.nn._mlp import initial_weight
+from skfairdc.nn.masks._layers import (
+    CONVOLUTIONS,
+    fan_in,
+    maskable_layers,
+    n_members,
+    output_layers,
+)
+from skfairdc.nn.networks import initial_weight
 
 PATTERNS = ("element", "row", "kernel", "filter")
 # With only a weight or two for each output, a search cannot get past the commonest class.

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skfairdc.nn._centring import centring
-from skfairdc.nn._sorted import distance_sums, ranks, signed_ranks
+from skfairdc.nn.functional._centring import centring
+from skfairdc.nn.functional._sorted import distance_sums, ranks, signed_ranks
 
 
 def paired_covariance(

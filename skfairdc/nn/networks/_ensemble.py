@@ -7,7 +7,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from skfairdc.nn._members import StackedLinear
+from skfairdc.nn.networks._members import StackedLinear
 
 # Where a regressor's correction may bend, in standard deviations of the target.
 _KNOTS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
-from skfairdc.nn._mlp import MLP
+from skfairdc.nn.networks._mlp import MLP
 
 
 class Autoencoder(nn.Module):

@@ -6,10 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from skfairdc.nn._ensemble import Ensemble
-from skfairdc.nn._layers import CONVOLUTIONS, maskable_layers
-from skfairdc.nn._members import StackedLinear, StackedMLP
-from skfairdc.nn._mlp import MLP, Linear
+from skfairdc.nn.masks._layers import CONVOLUTIONS, maskable_layers
+from skfairdc.nn.networks import MLP, Ensemble, Linear, StackedLinear, StackedMLP
 
 # Where each measured faster than the dense layer.
 _MOST_FILTERS = 0.5

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from skfairdc.nn._features import forward_with_features, unknown_layer
-from skfairdc.nn._mlp import initial_weight
-from skfairdc.nn._outputs import as_outputs
+from skfairdc.nn.networks._features import forward_with_features, unknown_layer
+from skfairdc.nn.networks._mlp import initial_weight
+from skfairdc.nn.networks._outputs import as_outputs
 
 
 class StackedLinear(nn.Module):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrize import is_parametrized
 
-from skfairdc.nn._members import StackedLinear
+from skfairdc.nn.networks import StackedLinear
 
 CONVOLUTIONS = nn.Conv1d, nn.Conv2d, nn.Conv3d
 MASKABLE = nn.Linear, StackedLinear, *CONVOLUTIONS

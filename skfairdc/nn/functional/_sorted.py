@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skfairdc.nn._centring import TINY, Array, centring
+from skfairdc.nn.functional._centring import TINY, Array, centring
 
 GROUP_DISTANCE = math.sqrt(2)  # between two one-hot codes
 

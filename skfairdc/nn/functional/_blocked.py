@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from skfairdc.nn._centring import centring
-from skfairdc.nn._sorted import GROUP_DISTANCE, distance_sums, ranks
+from skfairdc.nn.functional._centring import centring
+from skfairdc.nn.functional._sorted import GROUP_DISTANCE, distance_sums, ranks
 
 _BLOCK_CELLS = 2**17  # 1 MB of float64, which stays in cache
 _FEWEST_ROWS = 8

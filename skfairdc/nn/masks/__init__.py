@@ -1,0 +1,16 @@
+"""Masks over frozen weights: drawing the weights, searching, and predicting with what is left."""
+
+from skfairdc.nn.masks._inits import INITS, draw_weights, looks_untrained
+from skfairdc.nn.masks._masks import PATTERNS, add_masks, fix_masks, remove_masks
+from skfairdc.nn.masks._shrink import shrink
+
+__all__ = [
+    "INITS",
+    "PATTERNS",
+    "add_masks",
+    "draw_weights",
+    "fix_masks",
+    "looks_untrained",
+    "remove_masks",
+    "shrink",
+]

@@ -1,0 +1,29 @@
+"""Networks, and what reads their outputs and features."""
+
+from skfairdc.nn.networks._augment import AUGMENTATIONS
+from skfairdc.nn.networks._autoencoder import Autoencoder, density_distance
+from skfairdc.nn.networks._ensemble import Ensemble, corrected, directions, n_directions
+from skfairdc.nn.networks._features import forward_with_features
+from skfairdc.nn.networks._members import Copies, StackedLinear, StackedMLP
+from skfairdc.nn.networks._mlp import MLP, Linear, initial_weight
+from skfairdc.nn.networks._outputs import as_outputs
+from skfairdc.nn.networks._resnet import ResNet18
+
+__all__ = [
+    "AUGMENTATIONS",
+    "MLP",
+    "Autoencoder",
+    "Copies",
+    "Ensemble",
+    "Linear",
+    "ResNet18",
+    "StackedLinear",
+    "StackedMLP",
+    "as_outputs",
+    "corrected",
+    "density_distance",
+    "directions",
+    "forward_with_features",
+    "initial_weight",
+    "n_directions",
+]
