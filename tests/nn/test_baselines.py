@@ -96,3 +96,11 @@ def test_the_projection_lowers_a_logit_by_multipliers_times_the_groups_chances()
     multipliers = torch.tensor([[0.0] * 6, [2, -1, 0, 0, 0, 0]])
     odds = corrected(logits, groups, multipliers).diff(dim=0).exp().item()
     assert odds == pytest.approx(1.5 * math.exp(-(2 * 0.75 - 0.25)))
+
+
+def test_the_gradient_of_the_density_distance_equals_finite_differences():
+    mean, variance = (each.requires_grad_() for each in torch.rand(2, 9, 3).double() + 0.1)
+    groups, shares = torch.eye(3).double().repeat(3, 1), torch.rand(9).double().softmax(0)
+    assert torch.autograd.gradcheck(
+        lambda *posterior: density_distance(*posterior, groups, shares), (mean, variance)
+    )

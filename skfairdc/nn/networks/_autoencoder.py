@@ -52,8 +52,16 @@ def density_distance(mean: Tensor, variance: Tensor, groups: Tensor, shares: Ten
     ``groups`` are one-hot, and ``shares`` sum to 1. Two posteriors overlap by
     k_ij = Π_d N(μ_id − μ_jd; 0, v_id + v_jd).
     """
-    spread = variance.T[:, :, None] + variance.T[:, None]
-    apart = (mean.T[:, :, None] - mean.T[:, None]).square()
-    overlaps = (apart / spread + (2 * math.pi * spread).log()).sum(0).div(-2).exp()
     centred = (groups - shares @ groups) * shares[:, None]
-    return (centred * (overlaps @ centred)).sum()
+    # Autograd would keep and revisit each (d, n, n) array, so the gradients are written out.
+    with torch.no_grad():
+        means, variances = mean.T.contiguous(), variance.T.contiguous()
+        precision = (variances[:, :, None] + variances[:, None]).reciprocal_()
+        apart = means[:, :, None] - means[:, None]
+        pull = apart * precision
+        exponents = (precision / (2 * math.pi)).log_().addcmul_(apart, pull, value=-1).sum(0)
+        terms = exponents.div_(2).exp_().mul_(centred @ centred.T)
+        by_mean = -2 * torch.mul(pull, terms, out=apart).sum(2).T
+        by_variance = pull.square_().sub_(precision).mul_(terms).sum(2).T
+    changes = (mean - mean.detach()) * by_mean + (variance - variance.detach()) * by_variance
+    return terms.sum() + changes.sum()
