@@ -1,5 +1,6 @@
 """The usual way with torch: skorch as it comes, the n×n penalty, and edge-popup."""
 
+import math
 from collections.abc import Callable
 from itertools import chain, pairwise
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from skorch import NeuralNet
 from skorch.callbacks import LRScheduler
+from skorch.dataset import get_len
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import OneCycleLR
 
@@ -72,7 +74,7 @@ def fit(
     learning_rate: float,
 ) -> NeuralNet:
     """With the estimators' own optimiser and schedule, so that the work is the same."""
-    steps = max_epochs * -(-len(X) // batch_size)
+    steps = max_epochs * math.ceil(get_len(X) / batch_size)
     cycle = LRScheduler(OneCycleLR, step_every="batch", max_lr=learning_rate, total_steps=steps)
     return NeuralNet(
         module,

@@ -16,8 +16,13 @@ _CHUNK_CELLS = 2**16
 _TINY = 1e-300  # a weight can be too small to show in a running sum
 
 
-def tree_edges(values: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Edges at which the mean of ``targets``, of shape (k, n), clearly changes."""
+def tree_edges(
+    values: np.ndarray, targets: np.ndarray, weights: np.ndarray, rivals: float
+) -> np.ndarray:
+    """Edges at which the mean of ``targets``, of shape (k, n), clearly changes.
+
+    A column that was picked as the best of several ``rivals`` needs more evidence.
+    """
     known = ~np.isnan(values)
     if not known.all():
         values, targets, weights = values[known], targets[:, known], weights[known]
@@ -40,7 +45,7 @@ def tree_edges(values: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
     tree = DecisionTreeRegressor(
         max_leaf_nodes=_MOST_LEAVES,
         min_weight_fraction_leaf=min(0.5, _FEWEST_ROWS / len(values)),
-        min_impurity_decrease=_EVIDENCE * max(variance, 0) / len(values),
+        min_impurity_decrease=(_EVIDENCE + 2 * np.log(rivals)) * max(variance, 0) / len(values),
         random_state=0,
     )
     places = np.arange(len(ends), dtype=np.float32)[:, None]

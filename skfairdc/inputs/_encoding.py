@@ -13,7 +13,7 @@ from skfairdc.inputs._encoded import EncodedRows, PlainRows
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000  # what scales and edges are learnt from
 _MOST_BINNED = 32
-_UNCLEAR_VARIANCE = 32
+_UNDAMPED = 32  # the variance that columns of noise may have together
 _MOST_CATEGORIES = 5000
 _FEWEST_ROWS = 10  # of a category with an input of its own
 
@@ -50,9 +50,10 @@ class TableEncoder(BaseEstimator):
         covariances = np.square(centred.T @ standard)
         promising = np.argsort(-covariances.sum(0), kind="stable")
         self.scale_ *= _damping(covariances, np.square(centred), np.square(standard), weights)
+        rivals = max(1, numbers.shape[1] / _MOST_BINNED)
         by_target = np.ascontiguousarray(targets.T, float)
         edges = {
-            int(place): tree_edges(numbers[:, place].copy(), by_target, weights)
+            int(place): tree_edges(numbers[:, place].copy(), by_target, weights, rivals)
             for place in np.sort(promising[:_MOST_BINNED])
         }
         self.edges_ = {place: cuts for place, cuts in edges.items() if len(cuts)}
@@ -113,12 +114,12 @@ def _damping(
     """A factor on each column's scale, from the squares of all three.
 
     A network would memorise its rows through hundreds of columns of noise. So those with no clear
-    relation to the target share a fixed variance, through which they can still be learnt from.
+    relation to the target shrink, the more the more there are, and can still be learnt from.
     """
     variances = weights @ columns / weights.sum()
     chance = 2 * np.log(max(covariances.size, 1)) * targets.sum(0)[:, None] * variances
     unclear = (covariances < chance).all(0)
-    return np.where(unclear, max(1, np.sqrt(variances[unclear].sum() / _UNCLEAR_VARIANCE)), 1)
+    return np.where(unclear, max(1, variances[unclear].sum() / _UNDAMPED) ** 0.75, 1)
 
 
 def _common_categories(values: pd.Series, weights: np.ndarray) -> list[Any]:

@@ -13,6 +13,7 @@ from skfairdc.steering._decisions import Decisions
 from skfairdc.steering._solver import Local
 
 _DRAWS = 500
+_NEGLIGIBLE_ERROR = 1e-3
 
 
 class Scores(NamedTuple):
@@ -63,6 +64,7 @@ class HeldOut:
         for each in (blind, final, *members):
             np.divide(each.directions, self._scales[..., None], out=each.directions)
         self.decisions, self.cells = decisions, cells
+        self._trust = _trust(scores, decisions, cells) if len(members) > 1 else 0
         self.n_multipliers = len(blind.outputs) * blind.directions.shape[1]
         self.sizes = cells.sizes[decisions.strata]
         large = self.sizes >= FEWEST_ROWS
@@ -80,7 +82,7 @@ class HeldOut:
         if len(self.members) > 1:
             # Averaging shifts the rates. Both sides have seen the rows alike, so that cancels.
             alone = np.mean([self._table(member, multipliers) for member in self.members], axis=0)
-            rates += self._rates(self._table(self.final, multipliers) - alone)
+            rates += self._trust * self._rates(self._table(self.final, multipliers) - alone)
         # Steering pins the measured rates, so the true ones lie a sampling error away from them.
         errors = np.where(self.counted, self._rates(self._sampling_errors(table)), np.nan)
         gaps, noise = (np.minimum(self.decisions.gap(r), 1) for r in (rates + errors, errors))
@@ -155,3 +157,15 @@ class HeldOut:
         shares = (sizes * table + 1 / table.shape[-1]) / (sizes + 1)
         errors = self._normal * np.sqrt(shares)
         return (errors - shares * errors.sum(-1, keepdims=True)) / np.sqrt(sizes.clip(1))
+
+
+def _trust(scores: ScoreSet, decisions: Decisions, cells: Cells) -> float:
+    """How far the rows that members trained on stand for new ones: not at all, once memorised.
+
+    It is their error on those rows over their error on the others.
+    """
+    blind, *members = (
+        1 - decisions.score(each.outputs, cells.weights) + _NEGLIGIBLE_ERROR
+        for each in (scores.blind, *scores.members)
+    )
+    return float(np.clip((sum(members) - blind) / (len(members) - 1) / blind, 0, 1))

@@ -35,12 +35,14 @@ def test_a_spike_gets_its_own_bin_and_noise_gets_none():
     assert {place: cuts.tolist() for place, cuts in edges.items()} == {0: [36.5, 37.5]}
 
 
-def test_columns_of_noise_share_a_fixed_variance():
+def test_columns_of_noise_shrink_and_get_no_bins():
     X = RNG.normal(size=(5000, 300))
     y = (X[:, 7] > RNG.normal(size=5000)).astype(int)
-    variances = fit(X, y).transform(X)[:, :300].var(0)
+    encoder = fit(X, y)
+    variances = encoder.transform(X)[:, :300].var(0)
+    assert len(encoder.edges_) < 4
     assert variances[7] == pytest.approx(1, abs=0.01)
-    assert variances.sum() == pytest.approx(33, abs=2)
+    assert 5 < variances.sum() < 15
     assert_allclose(fit(X[:, :30], y).transform(X[:, :30])[:, :30].var(0), 1, atol=0.01)
 
 
