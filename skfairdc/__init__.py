@@ -31,7 +31,9 @@ __version__ = version("skfairdc")
 
 
 def __getattr__(name: str) -> Any:
-    """Estimators load when first named, so that metrics and data sets do not wait for torch."""
+    """Most of the package loads when first named, so that the metrics do not wait for torch."""
+    if name in ("datasets", "metrics", "model_selection", "nn"):
+        return import_module(f"skfairdc.{name}")
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module("skfairdc.estimators"), name)

@@ -18,7 +18,7 @@ class FairNetClassifier(BaseNetworkClassifier):
     ----------
     penalty : str or callable, default="distance_covariance"
         Or "logistic", "hinge", "linear", "adversarial", "mixup", "hgr", "fermi" or "fscl", each a
-        class in :mod:`skfairdc.nn`; or your own ``Penalty``, or function of a ``Batch``.
+        class in ``skfairdc.nn``; or your own ``Penalty``, or function of a ``Batch``.
     """
 
     penalty: Any = "distance_covariance"

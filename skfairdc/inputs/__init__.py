@@ -12,6 +12,7 @@ from skfairdc.inputs._containers import (
 )
 from skfairdc.inputs._encoded import EncodedRows
 from skfairdc.inputs._encoding import PlainEncoder, TableEncoder
+from skfairdc.inputs._factored import FactoredRows
 from skfairdc.inputs._files import ImageFiles, read_file
 from skfairdc.inputs._images import IMAGE_SUFFIXES, ImageEncoder, ImageRows, as_inputs, is_images
 from skfairdc.inputs._proxies import duplicating_columns
@@ -31,6 +32,7 @@ __all__ = [
     "IMAGE_SUFFIXES",
     "Attribute",
     "EncodedRows",
+    "FactoredRows",
     "Groups",
     "ImageEncoder",
     "ImageFiles",

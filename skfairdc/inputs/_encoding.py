@@ -61,7 +61,7 @@ class TableEncoder(BaseEstimator):
         return self
 
     def rows(self, X: Table) -> EncodedRows:
-        """The encoded table, held compactly and made dense a slice at a time."""
+        """The encoded table, held as numbers and codes."""
         numbers = read_numbers(X, self.numeric_)
         codes = np.empty((X.shape[0], len(self.categories_) + len(self.edges_)), dtype=np.int16)
         for slot, (position, categories) in enumerate(self.categories_.items()):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -24,9 +25,7 @@ class Feed:
         self.device, self.augmentations = device, augmentations
         self.images = None
         if isinstance(images := rows.inputs, ImageRows):
-            mean, scale = (
-                torch.tensor(each, device=device) for each in (images.mean, images.scale)
-            )
+            mean, scale = torch.from_numpy(np.stack([images.mean, images.scale])).to(device)
             self.images = replace(images, mean=mean, scale=scale)
         self.layout = _layout(module, rows.sample())
 

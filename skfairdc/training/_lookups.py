@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skfairdc.inputs import EncodedRows
+from skfairdc.inputs import EncodedRows, FactoredRows
 from skfairdc.training._bags import Bags
 
 # Where lookups measured faster than a dense product: their fixed cost, and that of each entry.
@@ -19,18 +19,21 @@ def as_lookups(inputs: Any, module: nn.Module, rows_at_once: int) -> Any:
     if not (isinstance(inputs, EncodedRows) and getattr(module, "takes_lookups", False)):
         return inputs
     n_rows, width = min(rows_at_once, inputs.shape[0]), inputs.shape[1]
-    pays = n_rows * width >= _FEWEST_CELLS and width >= _CELLS_PER_ENTRY * inputs.entries
-    return _LookupRows(inputs) if pays else inputs
+    if n_rows * width < _FEWEST_CELLS:
+        return inputs
+    factored = FactoredRows(inputs)
+    return _LookupRows(factored) if width >= _CELLS_PER_ENTRY * factored.entries else inputs
 
 
 class _LookupRows:
-    def __init__(self, encoded: EncodedRows) -> None:
-        self.encoded, self.shape = encoded, (encoded.shape[0], 1 + round(encoded.entries))
-        self.expansion = Bags.of(encoded.expansion)
+    def __init__(self, factored: FactoredRows) -> None:
+        self.factored, self.expansion = factored, Bags.of(factored.expansion)
         self.contraction = self.expansion.transposed()
+        # The width that sizes a chunk is what a row holds, not what it stands for.
+        self.shape = factored.encoded.shape[0], 1 + round(factored.entries)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Lookups":
-        numbers, slots = self.encoded.factors(rows)
+        numbers, slots = self.factored[rows]
         return Lookups(numbers, Bags.of(slots), self)
 
 

@@ -8,11 +8,12 @@ from skfairdc.nn.penalties._penalty import Penalty, Task
 
 
 class FERMI(Penalty):
-    """The mean of −Σ_j F_j Σ_r W_rj² + 2 Σ_j W_sj F_j / √p(s) − 1, for probabilities F and group s.
+    """The exponential Rényi mutual information of class and group, as a game.
 
-    Its maximum over W is the exponential Rényi mutual information, Σ p(j,r)² / (p(j) p(r)) − 1, and
-    unlike that it has no bias on a batch. It needs groups. In a loop of your own, call ``prepare``,
-    and give its parameters an optimiser that maximises.
+    It is the mean of ``−Σ_j F_j Σ_r W_rj² + 2 Σ_j W_sj F_j / √p(s) − 1``, for probabilities F and
+    group s. Its maximum over W is ``Σ p(j,r)² / (p(j) p(r)) − 1``, and unlike that it has no bias
+    on a batch. It needs groups. In a loop of your own, call ``prepare``, and give its parameters an
+    optimiser that maximises.
     """
 
     gentle_weight = 0.3

@@ -10,8 +10,9 @@ _TEMPERATURE = 0.1
 
 
 class FSCL(Penalty):
-    """The mean over rows i of log Σ_n exp s_in − mean_p s_ip, for similarities s of unit features.
+    """A fair contrastive loss on the features.
 
+    It is the mean of ``log Σ_n exp s_in − mean_p s_ip`` over rows i, for cosine similarities s.
     Positives p share the row's label; negatives n have another label and the same group. The
     original trains an encoder on two augmented views, and then a linear classifier. Here it is a
     penalty beside the classifier's loss, on one view. It aims at equalized odds, and needs groups.

@@ -8,8 +8,9 @@ from skfairdc.nn.penalties._penalty import Penalty, Task
 
 
 class HGR(Penalty):
-    """χ² = Σ P_ij² / (P_i· P_·j) − 1, of a kernel estimate P of probability against attribute.
+    """A bound on the Hirschfeld-Gebelein-Rényi correlation of probability and attribute.
 
+    It is ``Σ P_ij² / (P_i· P_·j) − 1``, for a kernel estimate P of their joint distribution.
     It needs two classes, and two groups or one continuous attribute.
     """
 

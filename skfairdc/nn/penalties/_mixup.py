@@ -10,8 +10,9 @@ _GOLDEN = 0.6180339887  # steps of it spread evenly over [0, 1), with no random 
 
 
 class Mixup(Penalty):
-    """|d/dt mean g((1 − t) x⁰ + t x¹)|, with g the probability of class 1.
+    """Fair Mixup: how fast the prediction changes on the way from one group to the other.
 
+    It is ``|d/dt mean g((1 − t) x⁰ + t x¹)|``, with g the probability of class 1.
     Rows x⁰ and x¹ of the two groups are paired in the batch's order, and each step takes another t.
     It needs two classes and two groups, and a batch with ``inputs`` and ``network``.
     """
