@@ -1,6 +1,6 @@
 """The distance-covariance paper's Figure 1, and its picture of the gaps against λ.
 
-Writes docs/images/tradeoffs.png and docs/images/weights.png, and prints their table.
+Writes headline.png, tradeoffs.png and weights.png in docs/images, and prints their table.
 """
 
 import warnings
@@ -127,6 +127,19 @@ def draw_tradeoffs(means: pd.DataFrame) -> None:
     figure.savefig(IMAGES / "tradeoffs.png", dpi=90)
 
 
+def draw_headline(means: pd.DataFrame) -> None:
+    """Parity, for the default and the peers that also predict without the attribute."""
+    figure, axes = plt.subplots(1, 2, figsize=(10, 3.2), layout="constrained")
+    for ax, table in zip(axes, TABLES, strict=True):
+        for method in ("Default", "ExponentiatedGradient", "OxonFair"):
+            points = curve(means, table, method, "demographic_parity")
+            display = TradeoffDisplay(points["delta_dp"], points["accuracy"], gap_name="delta_dp")
+            display.plot(ax, method.replace("Default", "skfairdc"))
+        ax.set_title(table)
+    axes[0].get_legend().remove()
+    figure.savefig(IMAGES / "headline.png", dpi=100)
+
+
 def draw_weights(means: pd.DataFrame) -> None:
     plt.style.use("tableau-colorblind10")
     figure, axes = plt.subplots(2, 2, figsize=(8, 5), layout="constrained", sharex=True)
@@ -171,6 +184,7 @@ def main() -> None:
     ]
     results = pd.DataFrame(Parallel(n_jobs=-1)(jobs))
     means = results.groupby(["table", "method", "constraints", "value"]).mean()
+    draw_headline(means)
     draw_tradeoffs(means)
     draw_weights(means)
     show(best_under(means))

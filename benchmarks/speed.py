@@ -43,6 +43,7 @@ def run(lanes: Lanes) -> dict[str, str]:
         times = seconds(*lanes[:2], rounds=3 if sum(times) > 1 else 7, repeats=repeats)
     stopped = isinstance(results[1], KeyboardInterrupt)
     more = "> " * stopped
+    times = times[0], _PATIENCE if stopped else times[1]
     row = {"Ours, ms": figure(1e3 * times[0]), "Peer, ms": more + figure(1e3 * times[1])}
     row["Ratio"] = more + figure(times[1] / times[0])
     if lanes.quality:

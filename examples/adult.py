@@ -1,5 +1,11 @@
-"""Cross-validate accuracy against ΔDP and ΔEO on Adult, beside fairlearn. Needs no network."""
+"""
+A grid search on Adult
+======================
 
+Cross-validate accuracy against ΔDP and ΔEO in a Pipeline, beside fairlearn. It needs no network.
+"""
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import sklearn
@@ -12,8 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from skfairdc import DistanceCovarianceClassifier
 from skfairdc.datasets import load_adult
-from skfairdc.metrics import delta_dp, delta_eo, make_fairness_scorer
-from skfairdc.model_selection import best_within
+from skfairdc.metrics import make_fairness_scorer
+from skfairdc.model_selection import TradeoffDisplay, best_within, compare
 
 adult = load_adult()
 X, y, sex = adult.data, adult.target, adult.sensitive_features
@@ -54,21 +60,21 @@ table = pd.DataFrame(
     {key: np.abs(search.cv_results_[f"mean_test_{key}"]) for key in search.scoring}, index=names
 )
 
-threadpool_limits(1)  # boosting's threads stall each other when the machine is busy
-for constraints in ("demographic_parity", "equalized_odds"):
-    scores = []
-    for train, test in folds:
-        baseline = ThresholdOptimizer(
-            estimator=HistGradientBoostingClassifier(random_state=0), constraints=constraints
-        ).fit(X.iloc[train], y[train], sensitive_features=sex[train])
-        decisions = baseline.predict(X.iloc[test], sensitive_features=sex[test], random_state=0)
-        gaps = [
-            gap(y[test], decisions, sensitive_features=sex[test]) for gap in (delta_dp, delta_eo)
-        ]
-        scores.append([np.mean(decisions == y[test]), *gaps])
-    table.loc[f"fairlearn*, {constraints}"] = np.mean(scores, axis=0)
+baselines = {
+    f"fairlearn*, {constraints}": ThresholdOptimizer(
+        estimator=HistGradientBoostingClassifier(), constraints=constraints
+    )
+    for constraints in ("demographic_parity", "equalized_odds")
+}
+with threadpool_limits(1):  # boosting's threads stall each other when the machine is busy
+    theirs = compare(baselines, X, y, sensitive_features=sex, cv=folds, verbose=False)
+theirs = theirs.rename(columns={"delta_dp": "ΔDP", "delta_eo": "ΔEO"})
+table = pd.concat([table, theirs[table.columns]])
 
 print("Adult, in percent, mean of 3 folds\n")
 print((100 * table).round(2).to_string())
 print("\n* ThresholdOptimizer on boosting, which needs each person's sex to predict.")
 print(f"Most accurate with ΔDP within 2 points: {names[search.best_index_]}")
+
+TradeoffDisplay(table["ΔDP"], table["accuracy"], names=table.index, gap_name="ΔDP").plot()
+plt.show()

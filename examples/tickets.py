@@ -1,6 +1,8 @@
-"""Draw accuracy against ΔDP on Adult, for tickets of several sizes and for the dense network.
+"""
+Tickets of several sizes
+========================
 
-Needs the "plot" extra, and writes tickets.png.
+Accuracy against ΔDP on Adult, for masks over random weights and for the trained dense network.
 """
 
 import matplotlib.pyplot as plt
@@ -22,7 +24,7 @@ for ratio in (0.005, 0.02, 0.1, 0.8):
     models[f"Ticket, {100 * ratio:g}%"] = FairScratchTicketClassifier(remaining_ratio=ratio)
 
 plt.style.use("tableau-colorblind10")
-figure, axes = plt.subplots(figsize=(6, 4), layout="constrained")
+_, axes = plt.subplots(figsize=(6, 4), layout="constrained")
 for (name, model), marker in zip(models.items(), "o^svD", strict=True):
     gaps, scores = [], []
     for weight in WEIGHTS:
@@ -36,4 +38,4 @@ for (name, model), marker in zip(models.items(), "o^svD", strict=True):
 axes.set(xlabel="ΔDP on test rows (points)", ylabel="Test accuracy (%)", xlim=(0, None))
 axes.set_title("Adult, distance covariance at λ = 0 to 30")
 axes.legend()
-figure.savefig("tickets.png", dpi=120)
+plt.show()

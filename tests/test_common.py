@@ -1,7 +1,9 @@
 """scikit-learn's own checks, with the penalty active."""
 
+import importlib
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,3 +80,10 @@ def test_estimator_checks(estimator, check):
 def test_metrics_and_data_sets_do_not_wait_for_torch():
     code = "import sys, skfairdc.datasets, skfairdc.metrics; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("part", ["", ".metrics", ".model_selection", ".datasets", ".nn"])
+def test_the_reference_lists_every_public_name(part):
+    listed = (Path(__file__).parents[1] / "docs" / "api.rst").read_text().split()
+    public = importlib.import_module(f"skfairdc{part}").__all__
+    assert set(public) - {name.split(".")[0] for name in listed} == set()

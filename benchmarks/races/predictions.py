@@ -57,7 +57,9 @@ def fair(world: World | None, n_rows: int, convert: Any = None, **kind: type) ->
     )
 
 
-def unconstrained(world: World, kind: type, baseline: Any) -> Lanes:
+def unconstrained(world: World) -> Lanes:
+    kind = DistanceCovarianceClassifier if world.classes else DistanceCovarianceRegressor
+    baseline = boosting(None, 0) if world.classes else HistGradientBoostingRegressor(random_state=0)
     models = ours(world, kind), baseline.fit(*training_rows(world)[:2])
     return Lanes(*(partial(model.predict, new_rows(world, 10**5)) for model in models))
 
@@ -95,26 +97,13 @@ def races() -> Iterator[Race]:
         yield Race(f"{name}, 10⁶ rows", "OxonFair", partial(fair, world, 10**6, **given))
     yield Race("Array, 10⁴ × 10³", "OxonFair", partial(fair, World(columns=10**3), 10**4))
     yield Race("Sparse, 10⁵ × 10⁴", "OxonFair", partial(fair, words, 10**5))
-    for name, kind in (
-        ("ticket", FairScratchTicketClassifier),
-        ("projection", FairProjectionClassifier),
-    ):
-        yield Race(
-            f"Text frame, 10⁵ rows, {name}", "OxonFair", partial(fair, frame, 10**5, kind=kind)
-        )
-    for name, world, kind, baseline in [
-        ("50 groups", World(groups=50), None, boosting(None, 0)),
-        ("7 classes", World(classes=7), None, boosting(None, 0)),
-        (
-            "Regression",
-            World(classes=0),
-            DistanceCovarianceRegressor,
-            HistGradientBoostingRegressor(),
-        ),
-    ]:
-        kind = kind or DistanceCovarianceClassifier
-        lanes = partial(unconstrained, world, kind, baseline)
-        yield Race(f"{name}, 10⁵ rows", "unconstrained boosting", lanes)
+    kinds = {"ticket": FairScratchTicketClassifier, "projection": FairProjectionClassifier}
+    for name, kind in kinds.items():
+        lanes = partial(fair, frame, 10**5, kind=kind)
+        yield Race(f"Text frame, 10⁵ rows, {name}", "OxonFair", lanes)
+    worlds = {"50 groups": World(groups=50), "7 classes": World(classes=7)}
+    for name, world in (worlds | {"Regression": World(classes=0)}).items():
+        yield Race(f"{name}, 10⁵ rows", "unconstrained boosting", partial(unconstrained, world))
     yield Race("`FairRepresentation`, 10⁵ rows", "skorch", representation)
     yield Race("5,000 images", "skorch", partial(images, files=False))
     yield Race("5,000 JPEG files", "skorch", partial(images, files=True))

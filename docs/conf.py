@@ -1,0 +1,45 @@
+"""The manual's build. It runs the gallery, and pytest runs the examples in the pages."""
+
+import skfairdc
+
+project, release = "skfairdc", skfairdc.__version__
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "numpydoc",
+    "sphinx_copybutton",
+    "sphinx_gallery.gen_gallery",
+]
+templates_path = ["_templates"]
+exclude_patterns = ["_build"]
+myst_heading_anchors = 3
+
+html_theme, html_title = "furo", "skfairdc"
+html_static_path, html_css_files = ["_static"], ["tables.css"]
+html_show_copyright = False
+copybutton_prompt_text, copybutton_prompt_is_regexp = r">>> |\.\.\. ", True
+
+autodoc_typehints = "none"
+autodoc_inherit_docstrings = False
+autodoc_member_order = "bysource"
+autodoc_default_options = {
+    "members": True,
+    # What is inherited from these is other libraries' to document.
+    "inherited-members": "BaseEstimator, _MetadataRequester, _SetOutputMixin, ClassifierMixin, "
+    "RegressorMixin, TransformerMixin, ClassNamePrefixFeaturesOutMixin, Module, Sequential, "
+    "BaseException, tuple",
+    "exclude-members": "set_fit_request, set_predict_request, set_score_request",
+}
+numpydoc_show_class_members = False
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "gallery",
+    "filename_pattern": r"\.py$",
+    "ignore_pattern": r"(faces\w*|cluster)\.py$",
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "write_computation_times": False,
+    "notebook_extensions": set(),
+}
