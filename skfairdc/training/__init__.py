@@ -5,7 +5,8 @@ from skorch.history import History
 from skfairdc.training._autoencoder import AutoencoderObjective
 from skfairdc.training._net import loads_a_checkpoint, train
 from skfairdc.training._objective import EnsembleObjective, Objective
-from skfairdc.training._recipe import OPTIMIZERS, SCHEDULES, Recipe
+from skfairdc.training._optimizers import OPTIMIZERS
+from skfairdc.training._recipe import SCHEDULES, Recipe
 from skfairdc.training._rows import Rows, evaluate
 from skfairdc.training._runtime import seeded, serial_numpy, training_device
 from skfairdc.training._stack import MemberHistories, StackObjective

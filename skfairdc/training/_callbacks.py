@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from skorch import NeuralNet
 from skorch.callbacks import Callback
-from torch.optim import Adam
 from tqdm.auto import tqdm
+
+from skfairdc.training._optimizers import Adam
 
 
 class Schedule(Callback):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
@@ -29,12 +28,6 @@ def _constant(progress: float) -> float:
 
 # From the share of training done, to a factor on the learning rate.
 SCHEDULES = {"one_cycle": _one_cycle, "step": _step, "constant": _constant, None: _constant}
-
-OPTIMIZERS: dict[str, Callable[..., optim.Optimizer]] = {
-    "adamw": partial(optim.AdamW, fused=True),
-    "adam": partial(optim.Adam, fused=True),
-    "sgd": partial(optim.SGD, momentum=0.9, fused=True),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
