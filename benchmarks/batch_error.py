@@ -23,7 +23,7 @@ def main() -> None:
         for size in (16, 64, 256, 1024, 4096):
             batches = torch.tensor(rng.integers(len(scores), size=(DRAWS, size)))
             row = {"λ": f"{weight}", "Population": 1e3 * truth, "Batch": f"{size:,}"}
-            for name, unbiased in ("V_n", False), ("U_n", True):
+            for name, unbiased in ("Vₙ", False), ("Uₙ", True):
                 values = [
                     distance_covariance(scores[batch], groups[batch], unbiased=unbiased).item()
                     for batch in batches

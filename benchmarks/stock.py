@@ -73,7 +73,7 @@ def fit(
     batch_size: int,
     learning_rate: float,
 ) -> NeuralNet:
-    """With the estimators' own optimiser and schedule, so that the work is the same."""
+    """AdamW under a one-cycle schedule, as the estimators train."""
     steps = max_epochs * math.ceil(get_len(X) / batch_size)
     cycle = LRScheduler(OneCycleLR, step_every="batch", max_lr=learning_rate, total_steps=steps)
     return NeuralNet(

@@ -1,5 +1,7 @@
 """The manual's build. It runs the gallery, and pytest runs the examples in the pages."""
 
+import re
+
 import skfairdc
 
 project, release = "skfairdc", skfairdc.__version__
@@ -14,9 +16,10 @@ extensions = [
 templates_path = ["_templates"]
 exclude_patterns = ["_build"]
 myst_heading_anchors = 3
+smartquotes = False  # quotes in docstrings are code
 
 html_theme, html_title = "furo", "skfairdc"
-html_static_path, html_css_files = ["_static"], ["tables.css"]
+html_static_path, html_css_files = ["_static"], ["manual.css"]
 html_show_copyright = False
 copybutton_prompt_text, copybutton_prompt_is_regexp = r">>> |\.\.\. ", True
 
@@ -43,3 +46,12 @@ sphinx_gallery_conf = {
     "write_computation_times": False,
     "notebook_extensions": set(),
 }
+
+
+def keep_pairs_whole(app, name, source):
+    """No line break within "accuracy / gap" in a table."""
+    source[0] = re.sub(r"(?<=\d) / (?=\d+\.\d)", "\N{NO-BREAK SPACE}/\N{NO-BREAK SPACE}", source[0])
+
+
+def setup(app):
+    app.connect("source-read", keep_pairs_whole)
