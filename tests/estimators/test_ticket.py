@@ -176,8 +176,9 @@ def test_early_stopping_restores_the_best_mask(few):
 def test_a_pickle_is_whole_and_draws_nothing(few, options, monkeypatch):
     model = fit(few, max_epochs=2, **options)
     saved, state = pickle.dumps(model), torch.get_rng_state()
-    monkeypatch.setattr(torch, "Generator", None)
-    loaded = pickle.loads(saved)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "Generator", None)
+        loaded = pickle.loads(saved)
     assert torch.equal(torch.get_rng_state(), state)
     assert_same_masks(loaded, model)
     torch.testing.assert_close(
