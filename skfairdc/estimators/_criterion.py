@@ -56,7 +56,8 @@ def _thinned(cells: np.ndarray, n_multipliers: int) -> tuple[np.ndarray | slice,
     left = _MOST_SCORES / n_multipliers - ascending.cumsum() + ascending
     quota = max((left / np.arange(len(sizes), 0, -1)).max(), _FEWEST_KEPT)
     shares = np.minimum(quota / sizes[cells], 1)
-    picked = np.random.default_rng(0).random(len(cells)) < shares
+    # Not a plain seed, whose draws may be the very ones that a simulated X was made of.
+    picked = np.random.default_rng([len(cells), 2]).random(len(cells)) < shares
     return picked, shares[picked]
 
 
