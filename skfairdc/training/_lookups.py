@@ -1,6 +1,7 @@
 """A batch of mostly zero inputs, which the built-in network's first layer takes as lookups."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -28,9 +29,13 @@ def as_lookups(inputs: Any, module: nn.Module, rows_at_once: int) -> Any:
 class _LookupRows:
     def __init__(self, factored: FactoredRows) -> None:
         self.factored, self.expansion = factored, Bags.of(factored.expansion)
-        self.contraction = self.expansion.transposed()
         # The width that sizes a chunk is what a row holds, not what it stands for.
         self.shape = factored.encoded.shape[0], 1 + round(factored.entries)
+
+    @cached_property
+    def contraction(self) -> Bags:
+        """The expansion's transpose, which only gradients need."""
+        return self.expansion.transposed()
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Lookups":
         numbers, slots = self.factored[rows]

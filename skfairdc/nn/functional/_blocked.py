@@ -21,10 +21,8 @@ def blocked_covariance(
 ) -> tuple[Tensor, Tensor | None]:
     """The statistic of ``a`` (n, p) against (n, q) floats or (n,) codes, and any gradient."""
     step = max(_FEWEST_ROWS, _BLOCK_CELLS // len(a))
-    distances, (centred_rows, scale) = (
-        _distances(a, step),
-        _centred_rows(b, weights, unbiased, step),
-    )
+    distances = _distances(a, step)
+    centred_rows, scale = _centred_rows(b, weights, unbiased, step)
     points = _from_first(a)
     slope = torch.empty_like(points) if a.requires_grad and torch.is_grad_enabled() else None
     # Points closer than rounding are tied: they have no direction, and pull nowhere.
@@ -50,7 +48,9 @@ def _centred_rows(b: Tensor, weights: Tensor, unbiased: bool, step: int) -> tupl
     """``w_j (b_ij − r_i − r_j)``, and the statistic's scale."""
     if b.is_floating_point():
         distances = lru_cache(maxsize=1)(_distances(b, step))  # one block is asked for twice
-        row_sums = torch.cat([distances(start) @ weights for start in range(0, len(b), step)])
+        row_sums = torch.empty_like(weights)
+        for start in range(0, len(b), step):
+            row_sums[start : start + step] = distances(start) @ weights
     else:
         row_sums = distance_sums(b, ranks(b), weights)
     centre, scale = centring(row_sums, weights, unbiased)
@@ -61,14 +61,17 @@ def _centred_rows(b: Tensor, weights: Tensor, unbiased: bool, step: int) -> tupl
     def of_points(start: int) -> Tensor:
         return centred(distances(start), centre[start : start + step])
 
+    def of_codes(codes: Tensor, own_centre: Tensor) -> Tensor:
+        return centred((codes[:, None] != b).double() * GROUP_DISTANCE, own_centre)
+
     def of_groups(start: int) -> Tensor:
         codes, own = b[start : start + step], centre[start : start + step]
         if not b.is_cpu:
-            return centred((codes[:, None] != b).double() * GROUP_DISTANCE, own)
+            return of_codes(codes, own)
         # The rows of one group are all the same.
         codes, group = codes.unique(return_inverse=True)
         own = own.new_empty(len(codes)).index_put_((group,), own)
-        return centred((codes[:, None] != b).double() * GROUP_DISTANCE, own).index_select(0, group)
+        return of_codes(codes, own).index_select(0, group)
 
     return of_points if b.is_floating_point() else of_groups, scale
 
