@@ -12,6 +12,14 @@ from skfairdc import ImageFiles
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
 
 
+def as_palette(pixels):
+    """A colour in the palette for each pixel. Pillow's quantize would lose some."""
+    height, width, _ = pixels.shape
+    image = Image.fromarray(np.arange(height * width, dtype=np.uint8).reshape(height, width))
+    image.putpalette(pixels.tobytes())
+    return image
+
+
 @pytest.fixture
 def shades(tmp_path):
     paths = [tmp_path / f"{shade}.png" for shade in range(10)]
@@ -46,7 +54,7 @@ def test_an_image_is_read_as_a_viewer_shows_it(tmp_path):
     exif[0x0112] = 6  # the orientation of a phone held upright
     upright.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=exif)
     upright.convert("RGBA").save(tmp_path / "alpha.png")
-    upright.quantize().save(tmp_path / "palette.png")
+    as_palette(PIXELS).save(tmp_path / "palette.png")
     Image.fromarray(np.pad(PIXELS, ((0, 0), (5, 5), (0, 0)))).save(tmp_path / "wide.bmp")
     for image in ImageFiles(sorted(tmp_path.iterdir())).load():
         assert_array_equal(image.transpose(1, 2, 0), PIXELS)
