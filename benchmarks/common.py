@@ -9,7 +9,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +26,8 @@ from skfairdc import FairnessWarning
 from skfairdc.datasets import load_adult
 from skfairdc.metrics import delta_dp, delta_eo
 
-GAPS = {"demographic_parity": delta_dp, "equalized_odds": delta_eo}
+# As the papers report them.
+GAPS = {"demographic_parity": delta_dp, "equalized_odds": partial(delta_eo, agg="mean")}
 ACS_CODES = dict.fromkeys(["COW", "MAR", "OCCP", "POBP", "RELP", "SEX"], "category")
 
 

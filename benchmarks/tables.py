@@ -52,7 +52,7 @@ def main() -> None:
                 warned.update(kind for kind in WARNINGS for text in messages if kind in text)
                 predictions.iloc[test] = model.predict(data.X.iloc[test])
                 scores.append(model.score(data.X.iloc[test], data.y.iloc[test]))
-            reached = gap(data.y, predictions, sensitive_features=data.z, agg="max")
+            reached = gap(data.y, predictions, sensitive_features=data.z)
             row[label] = f"{100 * np.mean(scores):.1f} / {100 * reached:.1f}"
         row["Warnings in 5 fits"] = (
             ", ".join(f"{kind}: {n}" for kind, n in warned.items()) or "none"

@@ -1,10 +1,9 @@
 """Accuracy and gaps as a numeric fairness_weight rises, beside unconstrained boosting."""
 
 import numpy as np
-from common import acs, adult, boosting, one_thread, show, split
+from common import GAPS, acs, adult, boosting, one_thread, show, split
 
 from skfairdc import DistanceCovarianceClassifier
-from skfairdc.metrics import delta_dp, delta_eo
 
 
 def main() -> None:
@@ -22,10 +21,7 @@ def main() -> None:
                     model = DistanceCovarianceClassifier(fairness_weight=weight, random_state=seed)
                     model.fit(train.X, train.y, sensitive_features=train.z)
                 decisions = model.predict(test.X)
-                gaps = [
-                    gap(test.y, decisions, sensitive_features=test.z)
-                    for gap in (delta_dp, delta_eo)
-                ]
+                gaps = [gap(test.y, decisions, sensitive_features=test.z) for gap in GAPS.values()]
                 scores.append([np.mean(decisions == test.y), *gaps])
             row |= zip(
                 [f"{name} accuracy", f"{name} ΔDP", f"{name} ΔEO"],

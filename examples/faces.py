@@ -85,5 +85,5 @@ def _figures(test, decisions):
     return {
         "Accuracy": 100 * np.mean(decisions == test.target),
         "ΔDP": 100 * delta_dp(test.target, decisions, **given),
-        "ΔEO": 100 * delta_eo(test.target, decisions, **given),
+        "ΔEO": 100 * delta_eo(test.target, decisions, agg="mean", **given),
     }

@@ -4,8 +4,8 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from skfairdc._warnings import FairnessWarning
 from skfairdc.inputs import ImageFiles
-from skfairdc.steering import FairnessWarning
 
 if TYPE_CHECKING:
     from skfairdc.estimators import (

@@ -96,12 +96,15 @@ def quick(kind):
 
 
 PUBLIC = [getattr(skfairdc, name) for name in skfairdc.__all__]
+ESTIMATORS = [kind for kind in PUBLIC if issubclass(kind, BaseEstimator)]
 
 
-@pytest.fixture(
-    params=[kind for kind in PUBLIC if issubclass(kind, BaseEstimator)],
-    ids=lambda kind: kind.__name__,
-)
+@pytest.fixture(scope="module")
+def quick_estimators():
+    return [quick(kind) for kind in ESTIMATORS]
+
+
+@pytest.fixture(params=ESTIMATORS, ids=lambda kind: kind.__name__)
 def estimator(request):
     return quick(request.param)
 

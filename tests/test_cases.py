@@ -1,13 +1,17 @@
 """What analysts really pass, put through every public estimator."""
 
+import datetime
 import random
+import signal
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import torch
+from joblib import Parallel, delayed
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
@@ -17,6 +21,7 @@ from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from skorch.callbacks import Callback
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from skfairdc import FairnessWarning
 from skfairdc.metrics import make_fairness_scorer
@@ -36,7 +41,12 @@ def test_every_container_gives_the_same_model(estimator, few, answer, tmp_path):
     array = few.X.to_numpy()
     expected = answer(fit(estimator, few), few.X)
     np.save(tmp_path / "X.npy", array)
-    frames = [pl.DataFrame(few.X.to_dict("list")), few.X.astype("Float64"), few.X.astype(object)]
+    frames = [
+        pl.DataFrame(few.X.to_dict("list")),
+        pa.table(few.X),
+        few.X.astype("Float64"),
+        few.X.astype(object),
+    ]
     arrays = [array.tolist(), np.asfortranarray(array), np.load(tmp_path / "X.npy", mmap_mode="r")]
     for X in [
         *frames,
@@ -61,7 +71,7 @@ def test_a_messy_table_works_as_it_is(estimator, few, answer):
         same=1,
     ).set_axis(np.arange(300) // 2)
     model = fit(estimator, few, X)
-    assert np.isfinite(answer(model, X.assign(text="new", kind="new", skill=np.nan))).all()
+    assert np.isfinite(answer(model, X[:3].assign(text="new", kind="new", skill=np.nan))).all()
     assert_allclose(answer(model, X.iloc[7:8]), answer(model, X)[7:8], atol=1e-9)
     with pytest.raises(ValueError, match="same order"):
         answer(model, X.iloc[:, ::-1])
@@ -146,7 +156,7 @@ def test_a_weight_of_zero_is_a_dropped_row(estimator, few, answer):
 
 
 def test_rows_with_no_attribute_train_the_task_and_not_the_gap(estimator, draw, unseen):
-    needs(estimator, "missing_attribute")
+    needs(estimator, "max_gap")
     data = draw(6000)
     # Only among the unknown rows does noise matter, and there it speaks for the other group.
     unknown = data.X["noise"].abs() > 1.2
@@ -255,7 +265,7 @@ def test_a_diverging_fit_says_so_and_leaves_no_model(estimator, few, answer):
 
 class Interrupt(Callback):
     def on_epoch_end(self, net, **_):
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)
 
 
 def test_ctrl_c_stops_a_search(estimator, few):
@@ -279,3 +289,108 @@ def test_a_memory_map_is_not_copied_whole(estimator, few, answer, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.7 * X.nbytes
+
+
+def test_categoricals_and_dates_of_other_libraries_are_those_of_pandas(estimator, few, answer):
+    digits = np.array(["1", "2", "3"])[np.arange(300) % 3]
+    days = [datetime.date(2020, 1, 1 + group) for group in few.z]
+    frame = few.X.assign(code=pd.Categorical(digits))
+    expected = answer(fit(estimator, few, frame, z=pd.to_datetime(days)), frame)
+    polars = pl.DataFrame(few.X.to_dict("list"))
+    for X, z in [
+        (polars.with_columns(code=pl.Series(digits, dtype=pl.Categorical)), pl.Series(days)),
+        (polars.with_columns(code=pl.Series(digits, dtype=pl.Enum(["3", "2", "1"]))), days),
+        (pa.table(frame), pa.chunked_array([days])),
+    ]:
+        assert_array_equal(answer(fit(estimator, few, X, z=z), X), expected)
+
+
+def test_an_attribute_of_many_dates_is_no_set_of_groups(estimator, few):
+    days = [datetime.date(2000, 1, 1) + datetime.timedelta(day % 100) for day in range(300)]
+    for z in (days, pd.Series(days, dtype=object), pd.to_datetime(days), pl.Series(days)):
+        with pytest.raises(ValueError, match=r"100 distinct.*Set sensitive_type"):
+            fit(estimator, few, z=z)
+
+
+def test_the_far_dates_that_stand_for_never_and_always_work(estimator, few, answer):
+    days = [datetime.date(2020, 1, 1 + row % 28) for row in range(298)]
+    days += [datetime.date(9999, 12, 31), datetime.date(1600, 1, 1)]
+    model = fit(estimator, few, few.X.assign(day=days))
+    expected = answer(model, few.X.assign(day=days))
+    for spelt in (np.array(days, "datetime64[s]"), list(map(str, days))):
+        assert_allclose(answer(model, few.X.assign(day=spelt)), expected)
+
+
+SPOILERS = {
+    "one wild row": lambda X, rng: X.mask(np.outer(np.arange(len(X)) == 5, [1, 1, 1]) > 0, 1e9),
+    "sentinels": lambda X, rng: X.mask(rng.random(X.shape) < 0.01, 9_999_999),
+    "long tails": lambda X, rng: np.exp(3 * X),
+}
+
+
+@pytest.mark.parametrize("spoil", SPOILERS.values(), ids=SPOILERS)
+def test_extreme_values_do_not_flatten_a_column(estimator, people, spoil):
+    needs(estimator, "predict")
+    X = spoil(people.X, np.random.default_rng(0))
+    # No column tells of this label by itself, so no bins can stand in for its values.
+    y = (people.X["skill"] * people.X["noise"] > 0).astype(int)
+    estimator.set_params(**{"max_epochs": 10} if hasattr(estimator, "max_epochs") else {})
+    assert np.mean((fit(estimator, people, X, y).predict(X) > 0.5) == y) > 0.85
+
+
+def test_integer_column_names_in_another_order_are_refused(estimator, few, answer):
+    X = few.X.set_axis([5, 6, 7], axis=1)
+    model = fit(estimator, few, X)
+    with pytest.raises(ValueError, match="same order"):
+        answer(model, X[[6, 5, 7]])
+
+
+def test_validation_rows_must_be_of_the_training_rows_kind(estimator, people, draw):
+    needs(estimator, "max_gap")
+    new = draw(2000, seed=1)
+    z, z_new = (np.where(data.X["noise"] > 1, "third", data.z) for data in (people, new))
+
+    def validated(rows):
+        given = {"X_val": new.X[rows], "y_val": new.y[rows], "sensitive_features_val": z_new[rows]}
+        return fit(estimator, people, z=z, **given)
+
+    with pytest.raises(ValueError, match=r"none of the groups \['third'\]"):
+        validated(z_new != "third")
+    with pytest.warns(FairnessWarning) as caught:
+        validated(new.y == 1)
+    assert "do not look like the training rows: y_val has no row of [0]" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, lambda: torch.autocast("cpu")])
+def test_the_callers_torch_modes_change_nothing(estimator, few, answer, mode):
+    expected = answer(fit(estimator, few), few.X)
+    with mode():
+        assert_array_equal(answer(fit(estimator, few), few.X), expected)
+
+
+def with_dropout():
+    return torch.nn.Sequential(torch.nn.LazyLinear(64), torch.nn.Dropout(), torch.nn.Linear(64, 1))
+
+
+def test_fits_in_threads_equal_serial_ones_and_restore_the_settings(estimator, few, answer):
+    estimator.set_params(**{"module": with_dropout} if hasattr(estimator, "module") else {})
+
+    def run(seed):
+        return answer(fit(clone(estimator).set_params(random_state=seed), few), few.X)
+
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info(), torch.get_num_threads()
+        threaded = Parallel(4, prefer="threads")(delayed(run)(seed) for seed in range(4))
+        assert (threadpool_info(), torch.get_num_threads()) == before
+    assert_allclose(threaded, [run(seed) for seed in range(4)], atol=1e-6)
+
+
+def test_a_model_that_hardly_ever_selects_gets_a_warning(estimator, draw):
+    needs(estimator, "constraints")
+    data, rng = draw(8000), np.random.default_rng(5)
+    y = (rng.random(8000) < 0.12) | (data.X["noise"] > 2.6)  # only 0.5% can be told
+    with pytest.warns(FairnessWarning, match="constant"):
+        fit(estimator, data, y=y)
+    if hasattr(estimator, "fairness_weight"):
+        with pytest.warns(FairnessWarning, match="constant"):
+            fit(estimator.set_params(fairness_weight=1), data, y=y)

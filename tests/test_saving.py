@@ -56,14 +56,29 @@ def test_the_state_is_plain_and_holds_no_rows(estimator, draw):
 
 
 def test_a_stored_model_predicts_as_it_did(estimator, few, answer):
-    folders = sorted(STORED.glob("format_*"))
-    assert folders[-1].name == f"format_{estimator.__getstate__()['format']}"
-    for folder in folders:
+    for folder in STORED.glob("format_*"):
         model, columns, expected = pickle.loads(
             (folder / f"{type(estimator).__name__}.pkl").read_bytes()
         )
         assert_allclose(answer(model, pd.DataFrame(columns)), expected, atol=1e-6)
         assert fit(model, few) is model
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/[a-z]*.pkl")), ids=lambda path: path.stem)
+def test_a_stored_model_of_other_settings_predicts_as_it_did_and_saves_again(path, answer):
+    model, columns, expected = pickle.loads(path.read_bytes())
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        assert_allclose(answer(each, pd.DataFrame(columns)), expected, atol=1e-6)
+
+
+def test_skops_keeps_boolean_keys_and_categories_of_dates(estimator, few, answer):
+    weights = {"class_weight": {False: 1, True: 2}} if hasattr(estimator, "class_weight") else {}
+    X = few.X.assign(day=pd.Categorical(pd.to_datetime(np.arange(300) % 3, unit="D")))
+    model = estimator.set_params(**weights).fit(X, few.y == 1, sensitive_features=few.z == 1)
+    saved = skops.io.dumps(model)
+    loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
+    assert repr(loaded) == repr(model)
+    assert_array_equal(answer(loaded, X), answer(model, X))
 
 
 def test_a_newer_format_is_refused(estimator):

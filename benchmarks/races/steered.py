@@ -37,7 +37,7 @@ def quality(test: Data, predict: peers.Predict, constraints: str = PARITY) -> st
     else:
         score, gap = np.mean(predicted == test.y), GAPS[constraints]
     kind = "continuous" if test.z.dtype.kind == "f" else "categorical"
-    reached = gap(test.y, predicted, sensitive_features=test.z, sensitive_type=kind, agg="max")
+    reached = gap(test.y, predicted, sensitive_features=test.z, sensitive_type=kind)
     return f"{100 * score:.1f} / {100 * reached:.1f}"
 
 

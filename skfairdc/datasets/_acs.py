@@ -39,8 +39,8 @@ def fetch_acs_income(
     sensitive : str or list of str, default="RAC1P"
         The columns that are the attribute, and are left out of ``data``.
     data_home : path, default=None
-        The folder that holds ``<year>/1-Year/psam_p<FIPS>.csv``, as folktables lays it out. By
-        default ``folktables`` under scikit-learn's data home.
+        The folder that holds ``<year>/1-Year/psam_p<FIPS>.csv``, as folktables lays it out (before
+        2017, such as ``ss16pal.csv``). By default ``folktables`` under scikit-learn's data home.
     download_if_missing : bool, default=True
         Whether to fetch absent files from the Census Bureau.
 
@@ -81,14 +81,16 @@ def fetch_acs_income(
 
 
 def _read_state(source: Any, state: str, folder: Path, download: bool) -> pd.DataFrame:
-    name = f"The file psam_p<FIPS>.csv of {state} in {folder}"
+    year = folder.parent.name
+    file = f"ss{year[2:]}p{state.lower()}.csv" if int(year) < 2017 else "psam_p<FIPS>.csv"
+    name = f"The file {file} of {state} in {folder}"
     generator = random.getstate()  # folktables seeds the global one
     try:
         people = source.get_data(states=[state], download=download)
     except FileNotFoundError as error:
         raise FileNotFoundError(
             f"{name} is not there. Point data_home to the folder that holds "
-            f"{folder.parent.name}/1-Year, or set download_if_missing=True with a network at hand."
+            f"{year}/1-Year, or set download_if_missing=True with a network at hand."
         ) from error
     except (ValueError, StopIteration) as error:
         raise ValueError(f"{name} cannot be read ({error!r}). Download it again.") from error

@@ -15,12 +15,28 @@ from torch import Tensor, nn
 from skfairdc.estimators._fair import VALIDATED, BaseFair
 from skfairdc.estimators._fitting import Fitting, Trained
 from skfairdc.estimators._parameters import check_parameters
-from skfairdc.estimators._sample import Sample, read_sample
 from skfairdc.estimators._scoring import outputs_of
-from skfairdc.inputs import ImageEncoder, PlainEncoder, Table, TableEncoder, draw_seed, is_images
+from skfairdc.inputs import (
+    ImageEncoder,
+    PlainEncoder,
+    Sample,
+    Table,
+    TableEncoder,
+    draw_seed,
+    is_images,
+    read_sample,
+    read_validation,
+)
 from skfairdc.nn import DistanceCovariance, Penalty
-from skfairdc.steering import Decisions, Report, find_multipliers, find_weight, warn_of_shortfall
-from skfairdc.training import serial_numpy
+from skfairdc.steering import (
+    Decisions,
+    Report,
+    find_multipliers,
+    find_weight,
+    warn_of_constant,
+    warn_of_shortfall,
+)
+from skfairdc.training import default_modes, serial_numpy
 
 
 # A dataclass writes the constructor that only stores, and lets subclasses add parameters.
@@ -86,7 +102,7 @@ class BaseNetwork(BaseFair, ABC):
             look like the rows to come. Their loss is ``valid_loss`` in ``history_``.
         """
         validation = X_val, y_val, sensitive_features_val
-        with serial_numpy():
+        with serial_numpy(), default_modes():
             self._finish(self._start(X, y, sample_weight, sensitive_features, *validation))
         return self
 
@@ -95,6 +111,11 @@ class BaseNetwork(BaseFair, ABC):
     ) -> Fitting:
         """Check and encode the data. What this fits is the same for every gap and weight."""
         check_parameters(self.get_params(deep=False))
+        if self.penalize == "features" and not self._parity_penalty().needs_features:
+            raise ValueError(
+                'penalize="features" has no effect on this penalty, which acts on the predictions. '
+                'Use penalty="distance_covariance" or "adversarial", or leave penalize as it was.'
+            )
         if self._is_penalised():
             self._require_attribute(
                 sensitive_features, " For no constraint, set fairness_weight=0."
@@ -110,8 +131,9 @@ class BaseNetwork(BaseFair, ABC):
             self._begin_afresh(sample)
         if self._is_penalised():
             self._warn_of_duplicates(sample)
-        held_out = sample.validation(self._is_penalised(), *validation)
-        self._check_validation(sample, held_out)
+        held_out = read_validation(sample, self._is_penalised(), *validation)
+        if held_out is not None:
+            self._validation_inputs(held_out)
 
         fitting = Fitting(self, sample, held_out, self._seed, previous)
         design, rows = fitting.signature()
@@ -156,6 +178,8 @@ class BaseNetwork(BaseFair, ABC):
         else:
             trained, held_out = fitting.network(self.fairness_weight)
             report = None if held_out is None else held_out.report()
+            if self._is_penalised() and fitting.is_constant(trained.module):
+                warn_of_constant()
         self._adopt(trained)
         self._record(report)
         return report

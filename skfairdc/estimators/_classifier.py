@@ -7,7 +7,7 @@ import numpy as np
 
 from skfairdc.estimators._base import BaseNetwork
 from skfairdc.estimators._labels import LabelsMixin
-from skfairdc.estimators._sample import Sample
+from skfairdc.inputs import Sample
 from skfairdc.nn import Penalty, WithinLabels
 
 

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skfairdc.estimators._sample import Sample
-from skfairdc.inputs import FEWEST_ROWS
+from skfairdc.inputs import FEWEST_ROWS, Sample
 from skfairdc.nn.networks import n_directions
 from skfairdc.steering import Cells, Decisions
 

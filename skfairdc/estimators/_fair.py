@@ -2,15 +2,15 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from skfairdc.estimators._sample import Sample
+from skfairdc._warnings import warn
 from skfairdc.estimators._saving import flatten, restore
-from skfairdc.estimators._shift import HINT, check_same_scale
-from skfairdc.inputs import Table, as_inputs, duplicating_columns, is_images
-from skfairdc.steering import Report, warn
+from skfairdc.inputs import HINT, Sample, Schema, Table, as_inputs, duplicating_columns, is_images
+from skfairdc.steering import Report
 
 VALIDATED = dict.fromkeys(["sensitive_features", "X_val", "y_val", "sensitive_features_val"], True)
 
@@ -24,17 +24,21 @@ class BaseFair(BaseEstimator):
         if sensitive_features is None:
             raise ValueError(
                 "fit needs sensitive_features: the attribute's values, or the name of its column "
-                "in X. In a Pipeline, turn on metadata routing or pass <step>__sensitive_features."
-                + otherwise
+                "in X. In a Pipeline, turn on metadata routing or pass <step>__sensitive_features. "
+                "A StackingClassifier needs routing, and a FairProjectionClassifier as its "
+                "final_estimator." + otherwise
             )
 
     def _learn_columns(self, sample: Sample) -> None:
-        validate_data(self, sample.X, skip_check_array=True)
         self.sensitive_columns_, self._on_images = sample.sensitive_columns, is_images(sample.X)
+        self._on_documents, self._column_names = sample.X.ndim == 1, _other_names(sample.X)
+        self._forget("n_features_in_", "feature_names_in_")
+        if not self._on_documents:
+            validate_data(self, sample.X, skip_check_array=True)
 
     def _warn_of_duplicates(self, sample: Sample) -> None:
         assert sample.attribute is not None
-        if not self._on_images and (names := duplicating_columns(sample.X, sample.attribute)):
+        if names := duplicating_columns(sample.X, sample.attribute):
             warn(
                 f"The columns {names[:10]} of X duplicate sensitive_features, so the model reads "
                 "the attribute when it predicts. Drop them, or pass their names as the attribute."
@@ -42,25 +46,28 @@ class BaseFair(BaseEstimator):
 
     def _inputs(self, X: Any) -> Table:
         """``X`` without the attribute's columns, checked against what ``fit`` saw."""
-        X = as_inputs(X)
-        if self._on_images:
+        X = as_inputs(X, documents=self._on_documents)
+        if self._on_images or self._on_documents:
             return X  # which their encoder checks
         if is_images(X):
             raise ValueError(f"The model was fitted on a table, and X has the shape {X.shape}.")
         if self.sensitive_columns_ and isinstance(X, pd.DataFrame):
             X = X.drop(columns=self.sensitive_columns_, errors="ignore")
+        is_plain = isinstance(X, np.ndarray) and not hasattr(self, "feature_names_in_")
+        if is_plain and X.shape[1] == self.n_features_in_:
+            return X  # the checks below would be a fifth of one row's prediction
+        names, fitted = _other_names(X), self._column_names
+        if names and fitted and names != fitted and sorted(names) == sorted(fitted):
+            raise ValueError(
+                f"X must have its columns in the same order as in fit, which began {fitted[:10]}."
+            )
         return validate_data(self, X, reset=False, skip_check_array=True)
 
-    def _check_validation(self, sample: Sample, validation: Sample | None) -> None:
-        if validation is None or self._on_images:
-            return
-        if isinstance(validation.X, pd.DataFrame) != isinstance(sample.X, pd.DataFrame):
-            raise ValueError(f"X and X_val must both be data frames, or neither. {HINT}")
+    def _validation_inputs(self, validation: Sample) -> Table:
         try:
-            self._inputs(validation.X)
+            return self._inputs(validation.X)
         except ValueError as error:
-            raise ValueError(f"X_val does not have the columns of X. {HINT}") from error
-        check_same_scale(sample.X, validation.X)
+            raise ValueError(f"X_val does not have the columns of X: {error} {HINT}") from error
 
     def _record(self, report: Report | None) -> None:
         self._forget("gap_", "gap_interval_", "changed_share_", "validation_score_")
@@ -78,3 +85,21 @@ class BaseFair(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(restore(state))
+
+
+class BaseWrapper(BaseFair):
+    """Around another library's model, which gets later rows spelt as the training rows were."""
+
+    def _learn_columns(self, sample: Sample) -> None:
+        super()._learn_columns(sample)
+        self._schema = Schema.for_other_model(sample.X) if sample.X.ndim == 2 else None
+
+    def _inputs(self, X: Any) -> Table:
+        X = super()._inputs(X)
+        return X if self._schema is None else self._schema.respell(X)
+
+
+def _other_names(X: Table) -> list[str] | None:
+    """A frame's column names if they are not text, since scikit-learn then checks none."""
+    is_unchecked = isinstance(X, pd.DataFrame) and not isinstance(X.columns[0], str)
+    return list(map(str, X.columns)) if is_unchecked else None

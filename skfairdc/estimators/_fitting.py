@@ -14,8 +14,8 @@ from skfairdc.estimators._criterion import Criterion, criterion, inferred_groups
 from skfairdc.estimators._folds import FOLDS, deal_folds
 from skfairdc.estimators._modules import make_members, make_network
 from skfairdc.estimators._recipe import make_recipe
-from skfairdc.estimators._sample import Sample
 from skfairdc.estimators._scoring import as_scores, outputs_of, score_members
+from skfairdc.inputs import Sample, is_images, take_rows
 from skfairdc.nn.networks import Ensemble
 from skfairdc.steering import HeldOut, Scores, ScoreSet
 from skfairdc.training import (
@@ -29,6 +29,8 @@ from skfairdc.training import (
     train,
     training_device,
 )
+
+_GLANCE, _GLANCE_AT_IMAGES = 2000, 200  # rows
 
 
 class Trained(NamedTuple):
@@ -117,6 +119,16 @@ class Fitting:
         self._ensembles[weight] = trained, HeldOut(scores, measured.decisions, measured.cells)
         return self._ensembles[weight]
 
+    def is_constant(self, module: nn.Module) -> bool:
+        """Whether its predictions hardly vary, on a sample of the training rows."""
+        size = _GLANCE_AT_IMAGES if is_images(self.sample.X) else _GLANCE
+        picked = np.random.default_rng(0).permutation(len(self.rows))[:size]
+        picked.sort()
+        inputs = self.estimator.encoder_.rows(take_rows(self.sample.X, picked))
+        outputs = outputs_of(module, inputs, self.estimator._n_outputs(), self.device)
+        decisions = self.estimator._decisions(self.rows.targets[picked], np.ones(len(picked)))
+        return decisions.is_constant(outputs.T.numpy())
+
     def cross_validated(self, weight: float) -> HeldOut:
         """How one network at this weight does on new rows: each member judged by itself."""
         if weight not in self.blind_scores:
@@ -138,11 +150,21 @@ class Fitting:
 
     def _encode(self, sample: Sample) -> Rows:
         targets, costs = self.estimator._targets(sample)
+        attribute, weights = None, sample.frequencies
+        if self.estimator._is_penalised():
+            attribute = sample.coordinates()
+            # A penalty knows only the groups of the training rows.
+            known = attribute < len(self.sample.groups.names)
+            if attribute.ndim == 1 and not known.all():
+                attribute, weights = (
+                    attribute * known,
+                    known * (1.0 if weights is None else weights),
+                )
         return Rows(
             inputs=self.estimator.encoder_.rows(sample.X),
             targets=targets,
-            attribute=sample.coordinates() if self.estimator._is_penalised() else None,
-            weights=sample.frequencies,
+            attribute=attribute,
+            weights=weights,
             loss_weights=None if costs is None else (costs / costs.mean()).astype(np.float32),
         )
 
@@ -163,11 +185,14 @@ class Fitting:
             active = weight or recipe.dual_step or kind is EnsembleObjective
             penalty = estimator._penalty() if active else None
             objective = kind(penalty, weight, estimator._n_outputs(), estimator.feature_layer)
-            objective.prepare(module, rows, generator)
+            objective.prepare(module, rows, generator, self._group_names())
             history += train(module, objective, rows, validation, recipe)
         for number, epoch in enumerate(history, 1):
             epoch["epoch"] = number
         return Trained(module, history, objective.fairness_weight.item(), estimator._settle(module))
+
+    def _group_names(self) -> list[Any]:
+        return [] if self.rows.attribute is None else self.sample.sorted_groups.names
 
     def _check_resumption(self, recipe: Recipe, kind: type[Objective]) -> None:
         self._trainings += 1

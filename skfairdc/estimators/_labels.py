@@ -7,8 +7,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
-from skfairdc.estimators._sample import Sample
-from skfairdc.inputs import check_spellings, positive_index
+from skfairdc.inputs import Sample, check_spellings, positive_index
 from skfairdc.steering import ClassDecisions
 
 

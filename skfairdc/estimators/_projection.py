@@ -12,15 +12,20 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from skfairdc.estimators._criterion import criterion, inferred_groups
-from skfairdc.estimators._fair import VALIDATED, BaseFair
+from skfairdc.estimators._fair import VALIDATED, BaseWrapper
 from skfairdc.estimators._folds import FOLDS, deal_folds
-from skfairdc.estimators._foreign import fit_weighted, seeded_clone
+from skfairdc.estimators._foreign import (
+    document_model,
+    fit_weighted,
+    seeded_clone,
+    warn_if_memorised,
+    warn_if_retrained,
+)
 from skfairdc.estimators._labels import LabelsMixin
 from skfairdc.estimators._net import FairNetClassifier
 from skfairdc.estimators._parameters import check_parameters
-from skfairdc.estimators._sample import read_sample
 from skfairdc.estimators._scoring import as_score_set
-from skfairdc.inputs import Table, draw_seed
+from skfairdc.inputs import Table, draw_seed, read_sample, read_validation
 from skfairdc.nn.networks import corrected
 from skfairdc.steering import HeldOut, find_multipliers, warn_of_shortfall
 from skfairdc.training import serial_numpy
@@ -28,7 +33,7 @@ from skfairdc.training import serial_numpy
 _SMALLEST = 1e-4  # probability: a tree's 0 would be beyond any multiplier's reach
 
 
-class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
+class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseWrapper):
     """Any classifier with ``predict_proba``, post-processed so that its decisions hold a gap.
 
     An adaptation of FairProjection (Alghamdi et al., 2022): the group is inferred, so ``predict``
@@ -42,7 +47,8 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
         Four copies are cross-fitted, or one is fitted if there are validation rows. Wrap a fitted
         one in ``FrozenEstimator``, and give ``fit`` rows that it was not trained on.
     group_estimator : classifier, default=None
-        What infers the group. By default the built-in network.
+        What infers the group. By default the built-in network or, where ``X`` holds documents,
+        logistic regression on their words.
     random_state : int, RandomState or None, default=None
         Of the folds, and of each copy that has no seed of its own.
 
@@ -98,13 +104,13 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
         check_parameters(self.get_params(deep=False))
         self._require_attribute(sensitive_features)
         self._forget("multipliers_")
-        sample = read_sample(
-            X, y, sample_weight, sensitive_features, self.sensitive_type, self.missing_attribute
-        )
-        validation = sample.validation(True, X_val, y_val, sensitive_features_val)
+        warn_if_retrained(self.estimator)
+        options = self.sensitive_type, self.missing_attribute
+        sample = read_sample(X, y, sample_weight, sensitive_features, *options, documents=True)
+        validation = read_validation(sample, True, X_val, y_val, sensitive_features_val)
         self._learn_columns(sample)
         self._warn_of_duplicates(sample)
-        self._check_validation(sample, validation)
+        inputs = self._validation_inputs(validation) if validation else sample.X
         self._fit_targets(sample)
         measured, labels = validation or sample, self._codes(sample.y)
         groups = inferred_groups(sample)
@@ -119,7 +125,10 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
         joint = groups + self._shape[1] * labels * (self._shape[0] > 1)
         parts = [folds >= 0] if validation else [folds != fold for fold in range(FOLDS)]
         guesser = self.group_estimator
-        guesser = FairNetClassifier(fairness_weight=0) if guesser is None else guesser
+        if guesser is None:
+            guesser = document_model(sample.X)
+        if guesser is None:
+            guesser = FairNetClassifier(fairness_weight=0)
         known = True if sample.frequencies is None else sample.frequencies > 0
         self.estimators_, self.group_estimators_ = (
             [
@@ -131,7 +140,10 @@ class FairProjectionClassifier(LabelsMixin, MetaEstimatorMixin, BaseFair):
 
         blind = np.zeros(len(measured.y), int) if validation else folds
         with serial_numpy():
-            scores = as_score_set(*self._views(measured.X[kept]), blind[kept])
+            outputs, inferred = self._views(inputs[kept])
+            if isinstance(self.estimator, FrozenEstimator):
+                warn_if_memorised(outputs[0].exp().numpy(), decisions.targets)
+            scores = as_score_set(outputs, inferred, blind[kept])
             held_out = HeldOut(scores, decisions, cells)
             multipliers = find_multipliers(held_out, self.max_gap)
             report = held_out.report(multipliers)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from skfairdc.estimators._base import BaseNetwork
-from skfairdc.estimators._sample import Sample
+from skfairdc.inputs import Sample
 from skfairdc.steering import QuantityDecisions
 
 

@@ -14,9 +14,8 @@ from skfairdc.estimators._fair import BaseFair
 from skfairdc.estimators._modules import hidden_widths
 from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._recipe import epochs_for, given
-from skfairdc.estimators._sample import read_sample
 from skfairdc.estimators._scoring import outputs_of
-from skfairdc.inputs import TableEncoder, as_table, draw_seed
+from skfairdc.inputs import TableEncoder, as_table, check_same_order, draw_seed, read_sample
 from skfairdc.nn.networks import Autoencoder
 from skfairdc.training import (
     OPTIMIZERS,
@@ -24,6 +23,7 @@ from skfairdc.training import (
     AutoencoderObjective,
     Recipe,
     Rows,
+    default_modes,
     seeded,
     serial_numpy,
     train,
@@ -50,6 +50,8 @@ class FairRepresentation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         The penalty's weight, beside an evidence bound in nats for each row. "auto" is 1,000 for
         "fairdisco" and 100 for "dist_fair"; nothing is steered.
     n_components : int, default=8
+    missing_attribute : {"raise", "ignore"}, default="raise"
+        "ignore" leaves rows with no attribute out of the training, since the decoder needs it.
     hidden_layer_sizes : "auto", int or sequence of int, default="auto"
         Of the encoder, and reversed of the decoder. "auto" is one layer of 64.
 
@@ -64,6 +66,7 @@ class FairRepresentation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     n_components: int = 8
     hidden_layer_sizes: Any = "auto"
     sensitive_type: Any = "auto"
+    missing_attribute: str = "raise"
     categorical_features: Any = "from_dtype"
     max_epochs: Any = "auto"
     batch_size: Any = "auto"
@@ -79,21 +82,23 @@ class FairRepresentation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         check_parameters(self.get_params())
         self._require_attribute(sensitive_features)
         self._forget("module_")
-        X = as_table(X)
-        sample = read_sample(
-            X, np.zeros(X.shape[0]), sample_weight, sensitive_features, self.sensitive_type
+        check_same_order(
+            X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight
         )
+        X, options = as_table(X), (self.sensitive_type, self.missing_attribute)
+        sample = read_sample(X, np.zeros(X.shape[0]), sample_weight, sensitive_features, *options)
         self._learn_columns(sample)
         self._warn_of_duplicates(sample)
         encoder = TableEncoder(self.categorical_features)
         self.encoder_ = encoder.fit(sample.X, sample.y[:, None], sample.row_weights)
         codes, names = sample.groups
-        rows = Rows(self.encoder_.rows(sample.X), sample.y, codes, sample.weights)
+        inputs = self.encoder_.rows(sample.X)
+        rows = Rows(inputs, sample.y, codes, sample.frequencies)
 
         recipe = self._recipe(len(rows))
         hidden = hidden_widths(self.hidden_layer_sizes, (64,))
-        with seeded(recipe.seed, recipe.device), serial_numpy():
-            widths = rows.inputs.shape[1], len(self.encoder_.numeric_), len(names)
+        with seeded(recipe.seed, recipe.device), serial_numpy(), default_modes():
+            widths = rows.inputs.shape[1], len(self.encoder_.mean_), len(names)
             module = Autoencoder(*widths, hidden, self.n_components)
             objective = AutoencoderObjective(
                 self.method, given(self.fairness_weight, _WEIGHTS[self.method])
@@ -124,6 +129,15 @@ class FairRepresentation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         check_is_fitted(self, "module_")
         inputs = self.encoder_.rows(self._inputs(X))
         return outputs_of(self.module_, inputs, self._n_features_out, "cpu", torch.float64).numpy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the features. ``input_features`` may have the attribute's named columns."""
+        check_is_fitted(self, "module_")
+        if input_features is not None:
+            input_features = [
+                each for each in input_features if each not in self.sensitive_columns_
+            ]
+        return super().get_feature_names_out(input_features)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,13 +11,14 @@ import numpy as np
 import torch
 from torch import nn
 
+from skfairdc.estimators._migration import from_format_1
 from skfairdc.estimators._packing import pack, unpack
-from skfairdc.inputs import ImageEncoder, PlainEncoder, TableEncoder
+from skfairdc.inputs import ImageEncoder, PlainEncoder, Ranks, Schema, TableEncoder
 from skfairdc.nn import MLP, ResNet18
 from skfairdc.nn.networks import Autoencoder, Copies, Ensemble, StackedMLP
 from skfairdc.training import History
 
-FORMAT = 1
+FORMAT = 2
 _ENCODERS = {"table": TableEncoder, "plain": PlainEncoder, "image": ImageEncoder}
 _NETWORKS = {
     "mlp": MLP,
@@ -37,30 +38,55 @@ def flatten(attributes: dict[str, Any]) -> dict[str, Any]:
     if "module_" in state:
         built_in = state.get("_network") != "given"
         state["module_"] = _flatten_module(state["module_"], state.pop("masks_", {}), built_in)
-    if "encoder_" in state:
-        state["encoder_"] = {"kind": _NAMES[type(state["encoder_"])], **vars(state["encoder_"])}
-    if "history_" in state:
-        state["history_"] = list(state["history_"])
+    for name, (save, _) in _CODECS.items():
+        if state.get(name) is not None:
+            state[name] = save(state[name])
     return state
 
 
 def restore(state: dict[str, Any]) -> dict[str, Any]:
-    attributes = dict(state)
-    if (found := attributes.pop("format")) > FORMAT:
+    if state["format"] > FORMAT:
         raise ValueError(
-            f"This model was saved in format {found} by a newer skfairdc, and this one reads "
-            f"formats up to {FORMAT}. Upgrade skfairdc."
+            f"This model was saved in format {state['format']} by a newer skfairdc, and this one "
+            f"reads formats up to {FORMAT}. Upgrade skfairdc."
         )
-    if "module_" in state:
-        module, masks = _restore_module(state["module_"])
+    attributes = dict(from_format_1(state) if state["format"] == 1 else state)
+    del attributes["format"]
+    if "module_" in attributes:
+        module, masks = _restore_module(attributes["module_"])
         attributes |= {"module_": module.eval()} | ({"masks_": masks} if masks else {})
-    if "encoder_" in state:
-        learnt = dict(state["encoder_"])
-        attributes["encoder_"] = encoder = _ENCODERS[learnt.pop("kind")]()
-        vars(encoder).update(learnt)
-    if "history_" in state:
-        attributes["history_"] = History(state["history_"])
+    for name, (_, load) in _CODECS.items():
+        if attributes.get(name) is not None:
+            attributes[name] = load(attributes[name])
     return attributes
+
+
+def _flatten_encoder(encoder: Any) -> dict[str, Any]:
+    saved = {"kind": _NAMES[type(encoder)], **vars(encoder)}
+    if isinstance(encoder, TableEncoder):
+        saved |= {"schema_": encoder.schema_.to_dict(), "ranks_": list(encoder.ranks_)}
+    return saved
+
+
+def _restore_encoder(saved: dict[str, Any]) -> Any:
+    learnt = dict(saved)
+    encoder = _ENCODERS[learnt.pop("kind")]()
+    if isinstance(encoder, TableEncoder):
+        learnt |= {"schema_": Schema.from_dict(saved["schema_"]), "ranks_": Ranks(*saved["ranks_"])}
+    vars(encoder).update(learnt)
+    return encoder
+
+
+_CODECS: dict[str, tuple[Any, Any]] = {
+    "encoder_": (_flatten_encoder, _restore_encoder),
+    "_schema": (Schema.to_dict, Schema.from_dict),
+    "history_": (list, History),
+    # As pairs, since skops gives a dict's keys False and True back as one.
+    "class_weight": (
+        lambda weights: tuple(weights.items()) if isinstance(weights, dict) else weights,
+        lambda weights: dict(weights) if isinstance(weights, tuple) else weights,
+    ),
+}
 
 
 def _flatten_module(module: Any, masks: Masks, built_in: bool) -> dict[str, Any]:

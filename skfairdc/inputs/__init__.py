@@ -1,34 +1,44 @@
 """What users pass, as checked arrays: tables, images, labels, weights and the attribute."""
 
+from skfairdc.inputs._columns import is_free_text, is_quantity
 from skfairdc.inputs._containers import (
     Table,
     as_columns,
     as_dense,
     as_pandas,
     as_table,
-    check_length,
-    check_same_order,
+    is_documents,
     split_named_columns,
+    take_rows,
 )
 from skfairdc.inputs._encoded import EncodedRows
 from skfairdc.inputs._encoding import PlainEncoder, TableEncoder
 from skfairdc.inputs._factored import FactoredRows
 from skfairdc.inputs._files import ImageFiles, read_file
 from skfairdc.inputs._images import IMAGE_SUFFIXES, ImageEncoder, ImageRows, as_inputs, is_images
+from skfairdc.inputs._matching import check_length, check_same_order
 from skfairdc.inputs._proxies import duplicating_columns
+from skfairdc.inputs._ranks import Ranks
+from skfairdc.inputs._sample import Sample, read_sample
+from skfairdc.inputs._schema import Schema
 from skfairdc.inputs._seeds import draw_seed
 from skfairdc.inputs._sensitive import (
     FEWEST_ROWS,
     Attribute,
     Groups,
+    check_missing_attribute,
     check_spellings,
     known_rows,
     read_attribute,
+    weights_of_known,
 )
+from skfairdc.inputs._spelling import meaning, plain
 from skfairdc.inputs._targets import positive_index, read_labels, read_weights
+from skfairdc.inputs._validation import HINT, read_validation
 
 __all__ = [
     "FEWEST_ROWS",
+    "HINT",
     "IMAGE_SUFFIXES",
     "Attribute",
     "EncodedRows",
@@ -38,6 +48,9 @@ __all__ = [
     "ImageFiles",
     "ImageRows",
     "PlainEncoder",
+    "Ranks",
+    "Sample",
+    "Schema",
     "Table",
     "TableEncoder",
     "as_columns",
@@ -46,16 +59,26 @@ __all__ = [
     "as_pandas",
     "as_table",
     "check_length",
+    "check_missing_attribute",
     "check_same_order",
     "check_spellings",
     "draw_seed",
     "duplicating_columns",
+    "is_documents",
+    "is_free_text",
     "is_images",
+    "is_quantity",
     "known_rows",
+    "meaning",
+    "plain",
     "positive_index",
     "read_attribute",
     "read_file",
     "read_labels",
+    "read_sample",
+    "read_validation",
     "read_weights",
     "split_named_columns",
+    "take_rows",
+    "weights_of_known",
 ]

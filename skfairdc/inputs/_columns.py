@@ -1,4 +1,4 @@
-"""The columns of a table, read as numbers or as categories."""
+"""The columns of a table: which hold categories, and the others as numbers."""
 
 import datetime
 import re
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from skfairdc.inputs._categories import distinct_values
 from skfairdc.inputs._containers import Table, as_dense
+from skfairdc.inputs._spelling import meaning
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
-_DATES = ("datetime64", "datetime", "date")
+_TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta")
 _WRITTEN_NUMBER = re.compile(r"[-+]?[$€£]?[\d.,' ]*\d\.?([eE][-+]?\d+)? ?[%€]?")
-_EPOCH = pd.Timestamp(0, tz="UTC")
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _FEWEST_IDS = 30
 
 
@@ -28,6 +30,10 @@ def column(X: Table, position: int) -> pd.Series:
     return pd.Series(as_dense(X[:, [position]]).ravel(), name=position)
 
 
+def column_name(X: Table, position: int) -> Any:
+    return X.columns.tolist()[position] if isinstance(X, pd.DataFrame) else int(position)
+
+
 def categorical_mask(X: Table, categorical_features: Any) -> np.ndarray:
     """Which columns are categories: those declared, and those that hold text."""
     mask = np.zeros(X.shape[1], dtype=bool)
@@ -36,7 +42,10 @@ def categorical_mask(X: Table, categorical_features: Any) -> np.ndarray:
         mask[_declared(X, categorical_features)] = True
     if not is_numeric_array(X):
         for position in np.flatnonzero(~mask).tolist():
-            mask[position] = _holds_categories(column(X, position))
+            values = column(X, position)
+            mask[position] = not is_quantity(values)
+            if mask[position] and not isinstance(values.dtype, pd.CategoricalDtype):
+                _check_categories(values)
     return mask
 
 
@@ -55,83 +64,108 @@ def _declared(X: Table, categorical_features: Any) -> np.ndarray:
     )
 
 
-def _holds_categories(values: pd.Series) -> bool:
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return True
-    if values.dtype.kind in "biufcmM" or infer_dtype(values) in _NUMBERS + _DATES:
+def is_quantity(values: pd.Series) -> bool:
+    return values.dtype.kind in "biufcmM" or infer_dtype(values) in _NUMBERS + _TIMES
+
+
+def is_time(values: pd.Series) -> bool:
+    """Whether it holds dates or durations, in a dtype for them or as Python objects."""
+    return values.dtype.kind in "mM" or (values.dtype == object and infer_dtype(values) in _TIMES)
+
+
+def is_free_text(values: pd.Series) -> bool:
+    """Whether many rows have a text of their own, as IDs and documents do."""
+    if isinstance(values.dtype, pd.CategoricalDtype) or infer_dtype(values) != "string":
         return False
-    if not all(
-        issubclass(kind, str | bytes | Number | np.bool_ | datetime.date) for kind in _types(values)
-    ):
+    return (values.value_counts() == 1).sum() >= max(_FEWEST_IDS, 0.1 * values.count())
+
+
+def _check_categories(values: pd.Series) -> None:
+    kinds = {str} if infer_dtype(values) == "string" else set(map(type, values.dropna()))
+    if not all(issubclass(kind, str | bytes | Number | np.bool_ | datetime.date) for kind in kinds):
         raise TypeError(
             f"Column {values.name!r} of X holds other objects, but each cell of the argument must "
             "be a string, a date or a number. Convert or drop the column."
         )
-    distinct = read_categories(values)[1]
-    written = [text for text in distinct if _WRITTEN_NUMBER.fullmatch(str(text))]
-    if written and len(written) >= 0.9 * len(distinct):
+    texts = [str(each).strip() for each in distinct_values(values)[1] if meaning(each) is not None]
+    written = [text for text in texts if _WRITTEN_NUMBER.fullmatch(text)]
+    if written and len(written) >= 0.9 * len(texts):
         raise ValueError(
             f"Column {values.name!r} of X holds numbers written as text, such as {written[0]!r}. "
             "Convert it with pandas.to_numeric or, if they are codes, list it in "
             "categorical_features."
         )
-    if len(distinct) >= max(_FEWEST_IDS, 0.8 * values.count()):
+    if len(texts) >= max(_FEWEST_IDS, 0.8 * values.count()):
         raise ValueError(
-            f"Column {values.name!r} of X has {len(distinct)} distinct texts in {len(values)} "
+            f"Column {values.name!r} of X has {len(texts)} distinct texts in {len(values)} "
             "rows, like an ID. Drop it, convert it to dates or numbers, or list it in "
             "categorical_features."
         )
-    return True
 
 
-def _types(values: pd.Series) -> set[type]:
-    return {str} if infer_dtype(values) == "string" else set(map(type, values.dropna()))
+def read_numbers(X: Table, positions: np.ndarray, times: np.ndarray | None = None) -> Table:
+    """The given columns as a numeric array, NaN where missing; a whole array is not copied.
 
-
-def read_categories(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    """A code for each row, and the categories in order of appearance. None is the missing one."""
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    tidy = [
-        value.strip() or None if isinstance(value, str) else None if pd.isna(value) else value
-        for value in distinct.tolist()
-    ]
-    categories = {category: code for code, category in enumerate(dict.fromkeys(tidy))}
-    return np.array([categories[value] for value in tidy])[codes], list(categories)
-
-
-def read_numbers(X: Table, positions: np.ndarray) -> Table:
-    """The given columns as a numeric array, NaN where missing; a whole array is not copied."""
-    if is_numeric_array(X):
+    ``times`` says, if that is known, which of them must hold dates or durations.
+    """
+    untimed = times is None or not times.any()
+    if is_numeric_array(X) and untimed:
         numbers = X if len(positions) == X.shape[1] else X[:, positions]
-    elif isinstance(X, pd.DataFrame) and all(
-        dtype.kind in "biuf" for dtype in X.dtypes.iloc[positions]
+    elif (
+        isinstance(X, pd.DataFrame)
+        and untimed
+        and all(dtype.kind in "biuf" for dtype in X.dtypes.to_numpy()[positions])
     ):
-        numbers = np.ascontiguousarray(X.iloc[:, positions].to_numpy(float, na_value=np.nan))
+        numbers = np.ascontiguousarray(X.take(positions, axis=1).to_numpy(float, na_value=np.nan))
     else:
-        numbers = np.empty((len(X), len(positions)))
-        for target, position in enumerate(positions):
-            numbers[:, target] = _as_numbers(column(X, position))
+        numbers = np.empty((X.shape[0], len(positions)))
+        for place, position in enumerate(positions):
+            timed = None if times is None else bool(times[place])
+            numbers[:, place] = as_numbers(column(X, position), timed)
     if (infinite := _infinite_column(numbers)) is not None:
-        name = column(X, int(positions[infinite])).name
+        name = column_name(X, positions[infinite])
         raise ValueError(f"Column {name!r} of X holds infinity. Replace it with NaN or a number.")
     return numbers
 
 
-def _as_numbers(values: pd.Series) -> np.ndarray:
+def as_numbers(values: pd.Series, timed: bool | None = None) -> np.ndarray:
+    """Floats, with dates and durations in seconds. Text is parsed where that is unambiguous."""
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {values.name!r} of X.")
-    if not is_numeric_dtype(values):
-        if values.dtype.kind == "m":
-            values = values.dt.total_seconds()
-        elif infer_dtype(values) in _DATES:
-            values = (pd.to_datetime(values, utc=True) - _EPOCH).dt.total_seconds()
-    try:
+    if timed not in (None, is_time(values)) and is_quantity(values) and values.count():
+        raise ValueError(
+            f"Column {values.name!r} of X held {'dates or durations' if timed else 'numbers'} in "
+            f"fit, and now holds {values.dropna().iloc[0]}. Convert it as it was then."
+        )
+    if is_numeric_dtype(values):
         return values.to_numpy(float, na_value=np.nan)
+    if values.dtype.kind in "mM" and isinstance(values.dtype, np.dtype):
+        # In its own unit: nanoseconds reach only from 1677 to 2262.
+        times = values.to_numpy()
+        return (times - np.zeros((), times.dtype)) / np.timedelta64(1, "s")
+    codes, distinct = pd.factorize(values)
+    try:
+        return np.array([*(_as_number(each, timed) for each in distinct.tolist()), np.nan])[codes]
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"Column {values.name!r} of X is expected to hold numbers or dates ({error}). Convert "
             "it with pandas.to_numeric or pandas.to_datetime."
         ) from error
+
+
+def _as_number(value: Any, timed: bool | None) -> float:
+    if isinstance(value, str):
+        key = meaning(value)
+        if key is None:
+            return np.nan
+        if timed:
+            value = datetime.datetime.fromisoformat(value.strip())
+        elif value.strip().casefold() in ("true", "false"):
+            return key
+    if isinstance(value, datetime.date):
+        moment = datetime.datetime.fromisoformat(value.isoformat())
+        value = moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH
+    return value.total_seconds() if isinstance(value, datetime.timedelta) else float(value)
 
 
 def _infinite_column(numbers: Table) -> int | None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import narwhals
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -11,12 +12,24 @@ Table = Any  # a pandas DataFrame, a 2-D numpy array or a CSR matrix
 
 
 def as_pandas(data: Any) -> Any:
-    """Another library's data frame, or a dict of columns, as a pandas one; all else as it is."""
-    if type(data) is dict:
-        return pd.DataFrame(data)
-    if isinstance(data, pd.DataFrame | pd.Series) or not hasattr(data, "columns"):
+    """Another library's frame or column, or a dict of columns, in pandas; all else as it is."""
+    if isinstance(data, pd.DataFrame | pd.Series | np.ndarray):
         return data
-    return pd.DataFrame({name: np.asarray(data[name]) for name in data.columns})
+    if type(data) is dict:
+        return pd.DataFrame({name: as_pandas(values) for name, values in data.items()})
+    wrapped = narwhals.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(wrapped, narwhals.Series):
+        return pd.Series(_values(wrapped), name=wrapped.name or None)
+    if isinstance(wrapped, narwhals.DataFrame):
+        return pd.DataFrame({each.name: _values(each) for each in wrapped.iter_columns()})
+    return data
+
+
+def _values(column: "narwhals.Series[Any]") -> Any:
+    # Through numpy, since polars' own conversion to pandas needs pyarrow.
+    values = column.to_numpy()
+    is_categorical = isinstance(column.dtype, narwhals.Categorical | narwhals.Enum)
+    return pd.Categorical(values) if is_categorical else values
 
 
 def as_array(data: Any) -> np.ndarray:
@@ -46,6 +59,15 @@ def as_table(X: Any, name: str = "X") -> Table:
     return X
 
 
+def is_documents(X: Any) -> bool:
+    """Whether it is a list of texts, or of dicts, such as a vectoriser takes."""
+    return getattr(X, "ndim", 0) == 1
+
+
+def take_rows(X: Table, rows: Any) -> Table:
+    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+
+
 def as_dense(numbers: Table) -> np.ndarray:
     return numbers.toarray() if sparse.issparse(numbers) else numbers
 
@@ -64,7 +86,8 @@ def as_columns(data: Any, name: str) -> list[pd.Series]:
             raise ValueError(f"{name} must hold one value, or one row, per sample; got {shown}.")
         array = array.astype(object) if array.dtype.kind in "US" else array
         array = array.astype(np.float32) if array.dtype == np.float16 else array
-        columns = [pd.Series(part, dtype=part.dtype, copy=False) for part in np.atleast_2d(array.T)]
+        dtype = object if array.dtype == object else None  # or pandas would infer another
+        columns = [pd.Series(part, dtype=dtype, copy=False) for part in np.atleast_2d(array.T)]
     if not columns or not len(columns[0]):
         raise ValueError(f"{name} is empty. Give one value per sample.")
     return columns
@@ -102,28 +125,8 @@ def _lists_names(X: Table, candidate: Any) -> bool:
     """Whether this is a short list of column names, and not a text value for each row."""
     return (
         isinstance(candidate, list | tuple)
-        and 0 < len(candidate) != X.shape[0]
+        and len(candidate) > 0
         and all(isinstance(item, str) for item in candidate)
         and len(set(candidate)) == len(candidate)
+        and (len(candidate) != X.shape[0] or set(candidate) <= set(getattr(X, "columns", ())))
     )
-
-
-def check_length(length: int, name: str, expected: int, other: str) -> None:
-    if length != expected:
-        raise ValueError(
-            f"{name} has {length} rows, but {other} has {expected}. Give one for each row."
-        )
-
-
-def check_same_order(data: Any, name: str, reference: Any, other: str) -> None:
-    """Refuse rows that pandas would align and that position would mismatch."""
-    if not all(isinstance(part, pd.Series | pd.DataFrame) for part in (data, reference)):
-        return
-    index = data.index
-    if index.equals(reference.index) or index.equals(pd.RangeIndex(len(index))):
-        return
-    if index.isin(reference.index).all() and reference.index.isin(index).all():
-        raise ValueError(
-            f"{name} has the index of {other} in another order, and rows are matched by position. "
-            f"Pass {name}.loc[{other}.index], or {name}.to_numpy() if the order is right."
-        )

@@ -8,11 +8,9 @@ import numpy as np
 
 from skfairdc.inputs._containers import Table, as_dense
 
-_FARTHEST = 10  # standard deviations
-
 
 class EncodedRows:
-    """Indexed by rows, gives their inputs: numbers, marks of missing ones, categories, bins.
+    """Indexed by rows, gives their inputs: numbers, ranks, missing marks, categories, bins.
 
     ``codes`` has a column for each categorical and each binned column; -1 switches on nothing.
     """
@@ -20,8 +18,8 @@ class EncodedRows:
     def __init__(self, encoder: Any, numbers: Table, codes: np.ndarray) -> None:
         self.encoder, self.numbers, self.codes = encoder, numbers, codes
         self.bin_inputs = [_bin_inputs(len(edges)) for edges in encoder.edges_.values()]
-        widths = [len(encoder.numeric_) + len(encoder.incomplete_)]
-        widths += [len(categories) for categories in encoder.categories_.values()]
+        self.category_counts = [len(each.names) for each in encoder.schema_.categories.values()]
+        widths = [len(encoder.mean_) + len(encoder.incomplete_), *self.category_counts]
         self.ends = np.cumsum(widths + [table.shape[1] for table in self.bin_inputs])
         self.shape = len(codes), int(self.ends[-1])
 
@@ -30,7 +28,7 @@ class EncodedRows:
         inputs = np.zeros((len(codes), self.shape[1]), dtype=np.float32)
         inputs[:, : ends[0]] = self.leading(rows)
 
-        first_bin = len(self.encoder.categories_)
+        first_bin = len(self.category_counts)
         categories = codes[:, :first_bin]
         places = np.arange(0, inputs.size, self.shape[1])[:, None] + ends[:first_bin] + categories
         inputs.reshape(-1)[places[categories >= 0]] = 1
@@ -39,16 +37,17 @@ class EncodedRows:
         return inputs
 
     def leading(self, rows: slice | np.ndarray) -> np.ndarray:
-        """The first inputs, which are not coded: the numbers, and the marks of missing ones."""
+        """The first inputs, which are not coded: numbers, ranks and marks of missing ones."""
         numbers, incomplete = as_dense(take(self.numbers, rows)), self.encoder.incomplete_
-        inputs = self.standardised(numbers)
+        inputs = self.standardised(self.encoder.ranks_.appended(numbers))
         return np.hstack([inputs, np.isnan(numbers[:, incomplete])]) if len(incomplete) else inputs
 
     def standardised(self, numbers: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
         centred = numbers - self.encoder.mean_[columns]
         centred /= self.encoder.scale_[columns]
         centred[np.isnan(centred)] = 0
-        return centred.clip(-_FARTHEST, _FARTHEST, out=centred).astype(np.float32)
+        farthest = self.encoder.farthest_
+        return centred.clip(-farthest, farthest, out=centred).astype(np.float32)
 
 
 @cache

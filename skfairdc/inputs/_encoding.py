@@ -3,26 +3,28 @@
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 
 from skfairdc.inputs._bins import bin_codes, tree_edges
-from skfairdc.inputs._columns import categorical_mask, column, read_categories, read_numbers
+from skfairdc.inputs._columns import categorical_mask, read_numbers
 from skfairdc.inputs._containers import Table, as_dense, as_table
 from skfairdc.inputs._encoded import EncodedRows, PlainRows
+from skfairdc.inputs._ranks import Ranks
+from skfairdc.inputs._schema import Schema
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000  # what scales and edges are learnt from
 _MOST_BINNED = 32
 _UNDAMPED = 32  # the variance that columns of noise may have together
-_MOST_CATEGORIES = 5000
-_FEWEST_ROWS = 10  # of a category with an input of its own
+_FARTHEST = 10  # standard deviations, at which an input is clipped
+_HUGE = 1e150  # beyond it a square overflows
 
 
 class TableEncoder(BaseEstimator):
     """Standardised numbers, one-hot categories, and numbers cut where the target changes.
 
     Each bin of a number has a one-hot input, which lets a network learn a spike at once, and each
-    edge has a step input, which lets neighbouring bins share what they learn.
+    edge has a step input, which lets neighbouring bins share what they learn. A skewed number also
+    comes as its rank.
     """
 
     def __init__(self, categorical_features: Any = "from_dtype") -> None:
@@ -30,25 +32,23 @@ class TableEncoder(BaseEstimator):
 
     def fit(self, X: Table, targets: np.ndarray, weights: np.ndarray) -> Self:
         """Learn from ``targets`` of shape (n, k), one-hot for classes, and positive weights."""
-        categorical = categorical_mask(X, self.categorical_features)
-        self.numeric_ = np.flatnonzero(~categorical)
-        self.categories_ = {
-            position: _common_categories(column(X, position), weights)
-            for position in np.flatnonzero(categorical).tolist()
-        }
-
-        numbers = read_numbers(X, self.numeric_)
+        self.schema_ = Schema.for_network(X, weights, self.categorical_features)
+        numbers = read_numbers(X, self.schema_.numeric)
         size = min(_SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // X.shape[1]))
         if len(weights) > size:
             rows = np.sort(np.random.default_rng(0).choice(len(weights), size, replace=False))
             numbers, targets, weights = numbers[rows], targets[rows], weights[rows]
-        numbers = np.asarray(as_dense(numbers), dtype=float)
-        self.mean_, self.scale_ = _moments(numbers, weights)
+        numbers = np.asarray(as_dense(numbers), dtype=float).clip(-_HUGE, _HUGE)
+        self.ranks_, self.farthest_ = Ranks.learn(numbers), _FARTHEST
+        widened = self.ranks_.appended(numbers)
+        self.mean_, self.scale_ = _moments(widened, weights)
 
-        standard = np.nan_to_num((numbers - self.mean_) / self.scale_, copy=False)
+        standard = np.nan_to_num((widened - self.mean_) / self.scale_, copy=False)
         centred = (targets - np.average(targets, axis=0, weights=weights)) * weights[:, None]
         covariances = np.square(centred.T @ standard)
-        promising = np.argsort(-covariances.sum(0), kind="stable")
+        promise, by_rank = np.split(covariances.sum(0), [numbers.shape[1]])
+        np.maximum.at(promise, self.ranks_.places, by_rank)
+        promising = np.argsort(-promise, kind="stable")
         self.scale_ *= _damping(covariances, np.square(centred), np.square(standard), weights)
         rivals = max(1, numbers.shape[1] / _MOST_BINNED)
         by_target = np.ascontiguousarray(targets.T, float)
@@ -62,14 +62,12 @@ class TableEncoder(BaseEstimator):
 
     def rows(self, X: Table) -> EncodedRows:
         """The encoded table, held as numbers and codes."""
-        numbers = read_numbers(X, self.numeric_)
-        codes = np.empty((X.shape[0], len(self.categories_) + len(self.edges_)), dtype=np.int16)
-        for slot, (position, categories) in enumerate(self.categories_.items()):
-            seen, distinct = read_categories(column(X, position))
-            known = {category: code for code, category in enumerate(categories)}
-            codes[:, slot] = np.array([known.get(value, -1) for value in distinct])[seen]
+        _, _, numbers, coded = self.schema_.read(X)
+        codes = np.empty((X.shape[0], len(coded) + len(self.edges_)), dtype=np.int16)
+        for slot, each in enumerate(coded):
+            codes[:, slot] = np.maximum(each.codes, -1)[each.rows]
         if self.edges_:
-            codes[:, len(self.categories_) :] = bin_codes(numbers, self.edges_)
+            codes[:, len(coded) :] = bin_codes(numbers, self.edges_)
         return EncodedRows(self, numbers, codes)
 
     def transform(self, X: Any) -> np.ndarray:
@@ -120,17 +118,3 @@ def _damping(
     chance = 2 * np.log(max(covariances.size, 1)) * targets.sum(0)[:, None] * variances
     unclear = (covariances < chance).all(0)
     return np.where(unclear, max(1, variances[unclear].sum() / _UNDAMPED) ** 0.75, 1)
-
-
-def _common_categories(values: pd.Series, weights: np.ndarray) -> list[Any]:
-    """The categories that get an input. Rare and unseen ones switch on nothing."""
-    codes, categories = read_categories(values)
-    counts = np.bincount(codes, weights / min(1, weights.mean()))
-    fewest = min(_FEWEST_ROWS, counts.sum() / 200, counts.max())
-    common = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= fewest)]
-    if len(common) > _MOST_CATEGORIES:
-        raise ValueError(
-            f"Column {values.name!r} of X has {len(common):,} common categories, and the limit is "
-            f"{_MOST_CATEGORIES:,}. Merge them, or encode it with TargetEncoder."
-        )
-    return [categories[code] for code in common]

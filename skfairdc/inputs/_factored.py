@@ -39,6 +39,10 @@ class FactoredRows:
         slots = self._slots(np.pad(places, ((0, 0), (0, 1)), constant_values=last))
         numbers = sparse.csr_array(take(encoded.numbers, rows), copy=True)
         numbers.sum_duplicates()
+        if len((ranks := encoded.encoder.ranks_).places):
+            ranked = numbers[:, ranks.places].astype(float)
+            ranked.data = ranks(ranked.data[:, None], ranked.indices)[:, 0]
+            numbers = sparse.hstack([numbers, ranked], "csr")
         changes = encoded.standardised(numbers.data, numbers.indices) - self._zeros[numbers.indices]
         slots += sparse.csr_array((changes, numbers.indices, numbers.indptr), slots.shape)
         return np.empty((len(places), 0), np.float32), slots
@@ -55,14 +59,14 @@ class FactoredRows:
     @cached_property
     def _zeros(self) -> np.ndarray:
         """The inputs that a row of zeros gives, in float64, in which differences are exact."""
-        return self.encoded.standardised(np.zeros(self._n_numbers)).astype(float)
+        zeros = self.encoded.encoder.ranks_.appended(np.zeros((1, self.encoded.numbers.shape[1])))
+        return self.encoded.standardised(zeros)[0].astype(float)
 
     @cached_property
     def _blocks(self) -> list[Any]:
         """Of the expansion: for the numbers, then for each coded column, from its code -1 on."""
         blocks = [sparse.eye_array(self._n_numbers * self._skips_zeros, self._n_numbers)]
-        for categories in self.encoded.encoder.categories_.values():
-            blocks.append(sparse.eye_array(len(categories) + 1, len(categories), k=-1))
+        blocks += [sparse.eye_array(n + 1, n, k=-1) for n in self.encoded.category_counts]
         return blocks + [sparse.coo_array(np.roll(each, 1, 0)) for each in self.encoded.bin_inputs]
 
     @cached_property

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -85,11 +85,18 @@ class ImageFiles:
                     raise ValueError("it has more than 8 bits a channel, so pass it as an array")
                 if size is not None:
                     image.draft("RGB", (max(size), max(size)))  # a large JPEG decodes small
-                ImageOps.exif_transpose(image, in_place=True)
-                upright = image.convert("RGB")
-        except (OSError, ValueError, KeyError, BadZipFile) as error:
+                upright = as_shown(image)
+        except Exception as error:  # Pillow's decoders share no base class of errors
             raise ValueError(f"Cannot read the image {path}: {error}. Mend or drop it.") from error
         return upright if size is None or size == upright.size else ImageOps.fit(upright, size)
+
+
+def as_shown(image: Image.Image) -> Image.Image:
+    """In RGB as a viewer shows it: upright, and with white behind what is transparent."""
+    image = ImageOps.exif_transpose(image)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
 
 
 def read_file(path: str, archive: str | None) -> bytes:

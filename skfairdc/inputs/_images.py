@@ -6,24 +6,33 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from sklearn.base import BaseEstimator
 
-from skfairdc.inputs._containers import Table, as_table
-from skfairdc.inputs._files import ImageFiles
+from skfairdc.inputs._containers import Table, as_pandas, as_table
+from skfairdc.inputs._files import ImageFiles, as_shown
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _MOST_CHANNELS = 4  # for a last axis to count as the channels
 _SAMPLE_IMAGES = 128  # that means and scales are learnt from
 
 
-def as_inputs(X: Any, name: str = "X") -> Table:
-    """``X`` as a table, or as images of shape (n, channels, height, width). Neither is copied."""
+def as_inputs(X: Any, name: str = "X", documents: bool = False) -> Table:
+    """``X`` as a table, or as images of shape (n, channels, height, width). Neither is copied.
+
+    If ``documents`` are allowed, a list of texts or dicts becomes an array of shape (n,).
+    """
     if isinstance(X, ImageFiles):
         return X
+    X = as_pandas(X)
     first: Any = next(iter(X), None) if _is_listed(X) else None
     named = isinstance(first, str) and first.lower().endswith(IMAGE_SUFFIXES)
     if named or isinstance(first, os.PathLike):
         return ImageFiles(X)
+    if documents and isinstance(first, str | bytes | dict):
+        return np.fromiter(X, object)
+    if isinstance(first, Image.Image) and not _are_grey(X):
+        X = [as_shown(image) for image in X]
     if np.ndim(first) > 1:
         if len({np.shape(image) for image in X}) > 1:
             raise ValueError(f"The images in {name} differ in shape. Resize them to one.")
@@ -42,6 +51,11 @@ def as_inputs(X: Any, name: str = "X") -> Table:
 
 def is_images(X: Any) -> bool:
     return getattr(X, "ndim", 0) > 2
+
+
+def _are_grey(images: Any) -> bool:
+    """Whether their numbers are one channel of brightness, and not places in a palette."""
+    return all(each.mode[0] in "1LIF" and not each.has_transparency_data for each in images)
 
 
 def _is_listed(X: Any) -> bool:

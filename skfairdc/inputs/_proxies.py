@@ -13,6 +13,8 @@ _GLANCE, _CHECK = 64, 20_000  # rows: a few rule out nearly every column
 
 def duplicating_columns(X: Table, attribute: Attribute) -> list[Any]:
     """Those that follow from one column of the attribute, as a copy or a one-hot code does."""
+    if X.ndim != 2:
+        return []  # images and documents have no columns
     n_rows, found = X.shape[0], set()
     for column in attribute.columns if n_rows >= FEWEST_ROWS else ():
         suspects = np.arange(X.shape[1])

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from skfairdc.inputs._containers import as_columns, check_length, factorize
+from skfairdc.inputs._containers import as_columns, factorize
+from skfairdc.inputs._matching import check_length
+from skfairdc.inputs._sensitive import check_spellings
 
 
 def read_labels(labels: Any, name: str) -> tuple[np.ndarray, list[Any]]:
@@ -20,6 +22,7 @@ def read_labels(labels: Any, name: str) -> tuple[np.ndarray, list[Any]]:
             f"{name} holds fractions, not class labels. Pass the output of predict, or apply a "
             "threshold to the scores."
         )
+    check_spellings(distinct.tolist(), name)
     return codes, distinct.tolist()
 
 

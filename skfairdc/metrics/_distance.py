@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from skfairdc.inputs import read_attribute, read_weights
+from skfairdc.inputs import check_same_order, read_attribute, read_weights
 
 _MOST_QUADRATIC_ROWS = 200_000
 
@@ -84,10 +84,13 @@ def _compute(
 def _read(
     values: Any, sensitive_features: Any, sample_weight: Any, sensitive_type: Any
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    check_same_order(
+        values=values, sensitive_features=sensitive_features, sample_weight=sample_weight
+    )
     points = check_array(values, dtype=float, ensure_2d=False, input_name="values")
     weights, keep = read_weights(sample_weight, len(points), "values")
     attribute = read_attribute(
-        sensitive_features, sensitive_type, values, keep=keep, other="values"
+        sensitive_features, sensitive_type, len(points), keep=keep, other="values"
     ).coordinates(standardise=False)
     points = points if keep is None else points[keep]
     if len(points) > _MOST_QUADRATIC_ROWS and max(points.size, attribute.size) > len(points):

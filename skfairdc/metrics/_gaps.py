@@ -15,7 +15,7 @@ def delta_dp(
     *,
     sensitive_features: Any,
     sample_weight: Any = None,
-    agg: str = "mean",
+    agg: str = "max",
     sensitive_type: Any = "auto",
 ) -> float:
     """ΔDP: the gap between the groups' selection rates. The worst class counts.
@@ -28,8 +28,8 @@ def delta_dp(
         The attribute. Several columns form intersectional groups.
     sample_weight : array-like of shape (n,), default=None
         Frequencies.
-    agg : {"mean", "max"}, default="mean"
-        Average over the pairs of groups, or take the widest pair.
+    agg : {"max", "mean"}, default="max"
+        Take the widest pair of groups, or average over the pairs.
     sensitive_type : {"auto", "categorical", "continuous"} or one per column, default="auto"
         A continuous column is cut into quintiles. "auto" takes fractional numbers as continuous,
         refuses more than 20 distinct whole numbers, and takes all else as groups.
@@ -53,20 +53,20 @@ def delta_eo(
     *,
     sensitive_features: Any,
     sample_weight: Any = None,
-    agg: str = "mean",
+    agg: str = "max",
     sensitive_type: Any = "auto",
 ) -> float:
     """ΔEO: the gap between the groups' rates of right decisions, within each true label.
 
-    For two classes these are the gaps in true- and in false-positive rate. ``agg="mean"`` averages
-    over pairs of groups and over labels; ``agg="max"`` takes the widest pair and the worst label.
+    For two classes these are the gaps in true- and in false-positive rate. ``agg="max"`` takes the
+    widest pair and the worst label; ``agg="mean"`` averages over pairs of groups and over labels.
     A group with no row of some label is left out for that label, with a warning; if that leaves
     no pair at all, the gap is NaN. The parameters are those of :func:`delta_dp`.
 
     Examples
     --------
     >>> delta_eo([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=["a", "a", "b", "b"])
-    0.5
+    1.0
     """
     rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
     return float(odds_gap(rows.recalls(), agg))
@@ -78,7 +78,7 @@ def delta_eopp(
     *,
     sensitive_features: Any,
     sample_weight: Any = None,
-    agg: str = "mean",
+    agg: str = "max",
     sensitive_type: Any = "auto",
     pos_label: Any = None,
 ) -> float:

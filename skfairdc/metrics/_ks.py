@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import assert_all_finite, column_or_1d
 
-from skfairdc.inputs import check_length, read_attribute, read_weights
+from skfairdc.inputs import check_length, check_same_order, read_attribute, read_weights
 from skfairdc.metrics._spreads import aggregate
 
 
@@ -15,7 +15,7 @@ def delta_ks(
     *,
     sensitive_features: Any,
     sample_weight: Any = None,
-    agg: str = "mean",
+    agg: str = "max",
     sensitive_type: Any = "auto",
 ) -> float:
     """The Kolmogorov-Smirnov distance between the groups' predictions: ΔDP at the worst threshold.
@@ -28,12 +28,18 @@ def delta_ks(
     >>> delta_ks([0, 0, 0, 0], [1.5, 3.0, 2.5, 4.0], sensitive_features=["a", "a", "b", "b"])
     0.5
     """
+    check_same_order(
+        y_true=y_true,
+        y_pred=y_pred,
+        sensitive_features=sensitive_features,
+        sample_weight=sample_weight,
+    )
     values = column_or_1d(y_pred, dtype=float)
     assert_all_finite(values, input_name="y_pred")
     check_length(len(values), "y_pred", len(y_true), "y_true")
     weights, keep = read_weights(sample_weight, len(values), "y_true")
     attribute = read_attribute(
-        sensitive_features, sensitive_type, y_true, keep=keep, other="y_true"
+        sensitive_features, sensitive_type, len(values), keep=keep, other="y_true"
     )
     groups, names = attribute.groups(weights)
     values = values if keep is None else values[keep]

@@ -31,17 +31,21 @@ class Decisions:
     def read(
         cls, y_true: Any, y_pred: Any, sensitive_features: Any, sample_weight: Any, kind: Any
     ) -> Self:
+        check_same_order(
+            y_true=y_true,
+            y_pred=y_pred,
+            sensitive_features=sensitive_features,
+            sample_weight=sample_weight,
+        )
         labels, true_classes = read_labels(y_true, "y_true")
         decisions, decided = read_labels(y_pred, "y_pred")
         check_length(len(decisions), "y_pred", len(labels), "y_true")
-        check_same_order(y_pred, "y_pred", y_true, "y_true")
-        check_same_order(sample_weight, "sample_weight", y_true, "y_true")
         classes = list(dict.fromkeys(true_classes + decided))
         decisions = np.array([classes.index(label) for label in decided])[decisions]
         weights, keep = read_weights(sample_weight, len(labels), "y_true")
+        attribute = read_attribute(sensitive_features, kind, len(labels), keep=keep, other="y_true")
         if keep is not None:
             labels, decisions = labels[keep], decisions[keep]
-        attribute = read_attribute(sensitive_features, kind, y_true, keep=keep, other="y_true")
         return cls(labels, decisions, classes, attribute.groups(weights), weights)
 
     def selection_rates(self) -> np.ndarray:
@@ -51,10 +55,7 @@ class Decisions:
 
     def recalls(self, among: list[int] | None = None) -> np.ndarray:
         """P(decision = c | label = c, group) for the classes ``among``; NaN in an empty cell."""
-        if len({isinstance(label, str) for label in self.classes}) > 1:
-            raise ValueError(
-                f"y_true and y_pred mix text and numbers: {self.classes}. Code both alike."
-            )
+        self.check_coding()
         sizes = self._count(self.labels, self.weights)
         among = np.flatnonzero(sizes.any(1)).tolist() if among is None else among
         right = self.labels == self.decisions
@@ -72,6 +73,26 @@ class Decisions:
                 stacklevel=3,
             )
         return np.divide(hits, sizes, out=np.full(sizes.shape, np.nan), where=sizes > 0)
+
+    def check_coding(self) -> None:
+        """Refuse decisions that are not the labels' classes. A small fold may lack a rare one."""
+        true, decided = (
+            np.bincount(codes, minlength=len(self.classes))
+            for codes in (self.labels, self.decisions)
+        )
+        strays, n_rows = decided[true == 0].sum(), len(self.labels)
+        both_binary = np.count_nonzero(true) == np.count_nonzero(decided) == 2
+        too_many = both_binary or strays >= min(n_rows / 4, max(10, n_rows / 20))
+        mixed = len({isinstance(label, str) for label in self.classes}) > 1
+        if mixed or (too_many and np.count_nonzero(true + decided) > 2):
+            shown = [
+                sorted((self.classes[code] for code in counts.nonzero()[0]), key=str)[:12]
+                for counts in (true, decided)
+            ]
+            raise ValueError(
+                f"y_true has the labels {shown[0]}, and y_pred has {shown[1]}. Code both alike, "
+                "and apply a threshold to scores."
+            )
 
     def _count(self, classes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         shape = len(self.classes), len(self.groups.names)

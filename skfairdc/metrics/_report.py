@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skfairdc.inputs import FEWEST_ROWS, as_columns, draw_seed, positive_index
+from skfairdc.inputs import FEWEST_ROWS, as_columns, draw_seed, positive_index, weights_of_known
 from skfairdc.metrics._rates import Decisions
 from skfairdc.metrics._spreads import odds_gap, parity_gap
 
@@ -27,6 +27,7 @@ def group_report(
     pos_label: Any = None,
     agg: str = "max",
     sensitive_type: Any = "auto",
+    missing_attribute: str = "raise",
     n_resamples: int = 1000,
     random_state: Any = 0,
 ) -> pd.DataFrame:
@@ -34,7 +35,8 @@ def group_report(
 
     The intervals come from a Bayesian bootstrap of each group's confusion counts, so their cost
     does not grow with the rows. Weighted rows count by their effective number. Other parameters
-    are those of :func:`delta_eopp`, except that ``agg`` takes the widest pair by default.
+    are those of :func:`delta_eopp`, and ``missing_attribute="ignore"`` leaves out the rows
+    that have no attribute.
 
     Returns
     -------
@@ -58,7 +60,9 @@ def group_report(
     """
     if not (isinstance(n_resamples, int | np.integer) and n_resamples >= 100):
         raise ValueError(f"n_resamples must be an integer, 100 or more; got {n_resamples!r}.")
-    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    weights = weights_of_known(sensitive_features, sample_weight, missing_attribute)
+    rows = Decisions.read(y_true, y_pred, sensitive_features, weights, sensitive_type)
+    rows.check_coding()
     counts, squares = _confusion(rows, positive_index(rows.classes, pos_label))
     prior = np.array([0.5, 0.5, 0.5, 0.5, 0.5 * (len(rows.classes) > 2)])  # Jeffreys's
     rng = np.random.default_rng(draw_seed(random_state))

@@ -4,13 +4,18 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Self
 
-import numpy as np
 from sklearn import get_config
 from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skfairdc.inputs import as_pandas, known_rows, split_named_columns
+from skfairdc.inputs import (
+    as_pandas,
+    check_missing_attribute,
+    check_same_order,
+    split_named_columns,
+    weights_of_known,
+)
 from skfairdc.metrics._distance import distance_correlation, distance_covariance
 from skfairdc.metrics._gaps import delta_dp, delta_eo, delta_eopp
 from skfairdc.metrics._ks import delta_ks
@@ -52,12 +57,12 @@ def make_fairness_scorer(
     missing_attribute : {"raise", "ignore"}, default="raise"
         "ignore" leaves rows with no attribute out of the gap.
     **options
-        Passed to the metric, such as ``agg="max"``.
+        Passed to the metric, such as ``agg="mean"``.
 
     Examples
     --------
-    >>> make_fairness_scorer("delta_dp", sensitive_column="sex", agg="max")
-    make_fairness_scorer(delta_dp, sensitive_column='sex', agg='max')
+    >>> make_fairness_scorer("delta_dp", sensitive_column="sex", agg="mean")
+    make_fairness_scorer(delta_dp, sensitive_column='sex', agg='mean')
     """
     if not callable(metric):
         if metric not in _METRICS:
@@ -71,13 +76,10 @@ def make_fairness_scorer(
             "Without metadata routing a search never hands sensitive_features to a scorer. Call "
             "sklearn.set_config(enable_metadata_routing=True), or name a sensitive_column of X."
         )
-    if missing_attribute not in ("raise", "ignore"):
-        raise ValueError(
-            f'missing_attribute must be "raise" or "ignore"; got {missing_attribute!r}.'
-        )
+    check_missing_attribute(missing_attribute)
     inspect.signature(metric).bind_partial(**options)
     if metric in _METRICS.values():
-        check_agg(options.get("agg", "mean"))
+        check_agg(options.get("agg", "max"))
     return FairnessScorer(metric, sensitive_column, missing_attribute, options)
 
 
@@ -126,20 +128,21 @@ class FairnessScorer:
         *,
         sensitive_features: Any = None,
         sample_weight: Any = None,
-    ) -> float:
-        if self.sensitive_column is not None:
-            sensitive_features = self.sensitive_column
-        if sensitive_features is None:
-            raise ValueError(
-                "The scorer got no sensitive_features. Pass them to the search's fit with metadata "
-                "routing on, or give make_fairness_scorer a sensitive_column."
-            )
-        if hasattr(X, "shape"):
-            sensitive_features = split_named_columns(as_pandas(X), sensitive_features)[1]
+    ) -> Any:
+        try:
+            sensitive_features = self._attribute(X, sensitive_features)
+            check_same_order(X=X, y=y, sensitive_features=sensitive_features)
+        except ValueError as error:
+            # A search turns an exception into NaN for every candidate, and then picks the first.
+            # It does stop at a score that is no number, and shows it.
+            if inspect.stack(0)[1].frame.f_globals["__name__"].startswith("sklearn."):
+                return error
+            raise
         options = {"sensitive_features": sensitive_features, **self.options}
-        if self.missing_attribute == "ignore" and self.metric is not accuracy:
-            weights = 1.0 if sample_weight is None else np.asarray(sample_weight)
-            sample_weight = known_rows(sensitive_features) * weights
+        if self.metric is not accuracy:
+            sample_weight = weights_of_known(
+                sensitive_features, sample_weight, self.missing_attribute
+            )
         if sample_weight is not None:
             options["sample_weight"] = sample_weight
         if self.metric not in _STATISTICS:
@@ -150,6 +153,25 @@ class FairnessScorer:
         scores = estimator.predict_proba(X)
         # Two probabilities lie on a line, along which the exact fast form applies.
         return -self.metric(scores[:, 1] * 2**0.5 if scores.shape[1] == 2 else scores, **options)
+
+    def _attribute(self, X: Any, sensitive_features: Any) -> Any:
+        if self.sensitive_column is not None:
+            sensitive_features = self.sensitive_column
+        if sensitive_features is None:
+            raise ValueError(
+                "The scorer got no sensitive_features. Pass them to the search's fit with metadata "
+                "routing on, or give make_fairness_scorer a sensitive_column."
+            )
+        X = as_pandas(X)
+        named = hasattr(X, "shape") or isinstance(sensitive_features, str)
+        return split_named_columns(X, sensitive_features)[1] if named else sensitive_features
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"A fairness scorer has no {name!r}. TunedThresholdClassifierCV takes only "
+            "scikit-learn's scorers: to hold a gap at a tuned threshold, wrap it in "
+            "FairProjectionClassifier."
+        )
 
     def set_score_request(self, **requests: Any) -> Self:
         """Request, refuse or rename ``sample_weight`` and ``sensitive_features``."""

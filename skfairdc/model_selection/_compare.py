@@ -16,8 +16,17 @@ from tqdm.auto import tqdm
 
 from skfairdc.estimators._folds import deal_folds
 from skfairdc.estimators._foreign import addressed, seeded_clone
-from skfairdc.estimators._sample import read_sample
-from skfairdc.inputs import as_columns, as_inputs, draw_seed, read_labels, split_named_columns
+from skfairdc.inputs import (
+    as_columns,
+    as_inputs,
+    check_missing_attribute,
+    check_same_order,
+    draw_seed,
+    read_labels,
+    read_sample,
+    split_named_columns,
+    take_rows,
+)
 from skfairdc.metrics import delta_dp, delta_eo
 from skfairdc.metrics._scorer import needs_attribute, predict_with
 from skfairdc.metrics._spreads import check_agg
@@ -34,8 +43,9 @@ def compare(
     sensitive_features: Any,
     cv: Any = 5,
     n_jobs: int | None = None,
-    agg: str = "mean",
+    agg: str = "max",
     sensitive_type: Any = "auto",
+    missing_attribute: str = "raise",
     verbose: bool = True,
     random_state: Any = 0,
 ) -> pd.DataFrame:
@@ -54,6 +64,9 @@ def compare(
     n_jobs : int, default=None
     agg, sensitive_type
         As in :func:`skfairdc.metrics.delta_dp`.
+    missing_attribute : {"raise", "ignore"}, default="raise"
+        "ignore" leaves rows with no attribute out of the gaps, and is set on every estimator that
+        has this parameter.
     verbose : bool, default=True
         Show a progress bar.
     random_state : int, RandomState or None, default=0
@@ -71,8 +84,11 @@ def compare(
     check_agg(agg)
     if sensitive_features is None:
         raise ValueError("compare needs sensitive_features: its values, or a column's name.")
-    X, sensitive_features, _ = split_named_columns(as_inputs(X), sensitive_features)
-    sample = read_sample(X, y, None, sensitive_features, sensitive_type)
+    check_missing_attribute(missing_attribute)
+    check_same_order(X=X, y=y, sensitive_features=sensitive_features)
+    X, sensitive_features, _ = split_named_columns(as_inputs(X, documents=True), sensitive_features)
+    options = sensitive_type, missing_attribute
+    sample = read_sample(X, y, None, sensitive_features, *options, documents=True)
     assert sample.attribute is not None
     seed = draw_seed(random_state)
     splits = _splits(cv, X, read_labels(sample.y, "y")[0], sample.groups.codes, seed)
@@ -84,6 +100,7 @@ def compare(
         sample.y,
         attribute.reset_index(drop=True).set_axis(getattr(X, "index", range(len(attribute)))),
         sample.groups,
+        sample.frequencies,
     )
     models = [
         adapted(each, sensitive_type=sensitive_type, random_state=seed)
@@ -115,17 +132,21 @@ def _splits(cv: Any, X: Any, labels: np.ndarray, groups: np.ndarray, seed: int) 
 
 def _run(model: Any, data: tuple[Any, ...], split: Any, seed: int, agg: str) -> list[float] | str:
     """The figures of one fold, or what went wrong."""
-    (X, y, attribute, groups), (train, test) = data, split
+    (X, y, attribute, groups, known), (train, test) = data, split
     try:
         model = seeded_clone(model, seed)
+        if known is not None:
+            names = [name for name in model.get_params() if name.endswith("missing_attribute")]
+            model.set_params(**dict.fromkeys(names, "ignore"))
         given = dict.fromkeys(_keywords(model), attribute.iloc[train])
         start = time.perf_counter()
-        model.fit(_take(X, train), y[train], **given)
+        model.fit(take_rows(X, train), y[train], **given)
         seconds = time.perf_counter() - start
-        decisions = predict_with(model, _take(X, test), attribute.iloc[test])
+        decisions = predict_with(model, take_rows(X, test), attribute.iloc[test])
         named = pd.Categorical.from_codes(groups.codes[test], list(map(repr, groups.names)))
+        weights = None if known is None else known[test]
         gaps = [
-            gap(y[test], decisions, sensitive_features=named, agg=agg)
+            gap(y[test], decisions, sensitive_features=named, sample_weight=weights, agg=agg)
             for gap in (delta_dp, delta_eo)
         ]
         return [float(np.mean(y[test] == decisions)), *gaps, seconds]
@@ -137,10 +158,6 @@ def _keywords(model: Any) -> list[str]:
     if get_config()["enable_metadata_routing"]:
         return list(get_routing_for_object(model).consumes("fit", ["sensitive_features"]))
     return addressed(model, "sensitive_features")
-
-
-def _take(X: Any, rows: np.ndarray) -> Any:
-    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
 
 
 def _summary(folds: list[Any], needs: bool) -> dict[str, Any]:

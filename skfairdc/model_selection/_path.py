@@ -15,7 +15,7 @@ from skfairdc.estimators._base import BaseNetwork
 from skfairdc.estimators._fitting import Fitting
 from skfairdc.estimators._parameters import check_parameters
 from skfairdc.estimators._stack import can_stack, train_stacked
-from skfairdc.training import serial_numpy
+from skfairdc.training import default_modes, serial_numpy
 
 _MAX_GAPS = np.linspace(0.01, 0.2, 20).round(2).tolist()
 
@@ -91,7 +91,7 @@ def fairness_path(
     # Any weight but 0 has the attribute read, which the table needs even for a weight of 0.
     shared = clone(estimator).set_params(fairness_weight="auto" if name == "max_gap" else 1)
     validation = X_val, y_val, sensitive_features_val
-    with serial_numpy():
+    with serial_numpy(), default_modes():
         fitting = shared._start(X, y, sample_weight, sensitive_features, *validation)
         if name == "fairness_weight" and _is_worth_stacking(fitting.device) and can_stack(fitting):
             train_stacked(fitting, values)
@@ -107,7 +107,7 @@ def fairness_path(
 
 def _point(fitting: Fitting, name: str, value: float) -> tuple[Any, list[float]]:
     model = copy.copy(fitting.estimator).set_params(**{name: value})
-    with serial_numpy():
+    with serial_numpy(), default_modes():
         report = model._finish(fitting) or fitting.cross_validated(value).report()
     gaps = report.estimate.gap, *report.estimate.interval
     return model, [value, report.score, *gaps, report.changed_share]

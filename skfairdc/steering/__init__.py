@@ -4,13 +4,12 @@ from skfairdc.steering._cells import Cells
 from skfairdc.steering._decisions import ClassDecisions, Decisions, QuantityDecisions
 from skfairdc.steering._held_out import HeldOut, Report, Scores, ScoreSet
 from skfairdc.steering._steer import find_multipliers, find_weight
-from skfairdc.steering._warnings import FairnessWarning, warn, warn_of_shortfall
+from skfairdc.steering._warnings import warn_of_constant, warn_of_shortfall
 
 __all__ = [
     "Cells",
     "ClassDecisions",
     "Decisions",
-    "FairnessWarning",
     "HeldOut",
     "QuantityDecisions",
     "Report",
@@ -18,6 +17,6 @@ __all__ = [
     "Scores",
     "find_multipliers",
     "find_weight",
-    "warn",
+    "warn_of_constant",
     "warn_of_shortfall",
 ]

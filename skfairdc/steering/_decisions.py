@@ -152,7 +152,7 @@ class ClassDecisions(Decisions):
         decided, true = (
             1 - np.bincount(c).max() / len(c) for c in (self.decide(outputs), self.targets)
         )
-        return bool(decided <= true / 50)
+        return bool(decided <= true / 10)
 
 
 class QuantityDecisions(Decisions):

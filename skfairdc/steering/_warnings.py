@@ -1,20 +1,10 @@
 """Saying when a model does not do what was asked."""
 
-import inspect
-import os
-import traceback
-import warnings
-from itertools import takewhile
-from pathlib import Path
-
 import numpy as np
 
+from skfairdc._warnings import warn
 from skfairdc.inputs import FEWEST_ROWS
 from skfairdc.steering._held_out import HeldOut, Report
-
-
-class FairnessWarning(UserWarning):
-    """A model is less fair, less useful or less well measured than was asked."""
 
 
 def warn_of_shortfall(held_out: HeldOut, report: Report, max_gap: float) -> None:
@@ -32,10 +22,7 @@ def warn_of_shortfall(held_out: HeldOut, report: Report, max_gap: float) -> None
         f"The gap expected on new rows is {estimate.gap:.3f} (95% interval {low:.3f} to {high:.3f})"
     )
     if report.constant:
-        warn(
-            "The model is constant, or nearly: it predicts the same for almost every row. Loosen "
-            "max_gap, set class_weight if one class is rare, or add inputs that predict the target."
-        )
+        warn_of_constant()
     # Rows are discrete, so steering lands a little to either side.
     if estimate.gap <= max_gap + max(0.002, max_gap / 20):
         return
@@ -50,9 +37,8 @@ def warn_of_shortfall(held_out: HeldOut, report: Report, max_gap: float) -> None
         warn(f"max_gap={max_gap} was missed. {reached}. Loosen max_gap, or {remedy}.")
 
 
-def warn(message: str) -> None:
-    """Point at the caller of the package, however deep this is."""
-    package = str(Path(__file__).parents[1]) + os.sep
-    frames = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    depth = len(list(takewhile(lambda name: name.startswith(package), frames)))
-    warnings.warn(message, FairnessWarning, stacklevel=depth + 1)
+def warn_of_constant() -> None:
+    warn(
+        "The model is constant, or nearly: it predicts the same for almost every row. Loosen the "
+        "constraint, set class_weight if one class is rare, or add inputs that predict the target."
+    )

@@ -3,12 +3,13 @@
 from skorch.history import History
 
 from skfairdc.training._autoencoder import AutoencoderObjective
-from skfairdc.training._net import loads_a_checkpoint, train
+from skfairdc.training._checkpoints import loads_a_checkpoint
+from skfairdc.training._net import train
 from skfairdc.training._objective import EnsembleObjective, Objective
 from skfairdc.training._optimizers import OPTIMIZERS
 from skfairdc.training._recipe import SCHEDULES, Recipe
 from skfairdc.training._rows import Rows, evaluate
-from skfairdc.training._runtime import seeded, serial_numpy, training_device
+from skfairdc.training._runtime import default_modes, seeded, serial_numpy, training_device
 from skfairdc.training._stack import MemberHistories, StackObjective
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Recipe",
     "Rows",
     "StackObjective",
+    "default_modes",
     "evaluate",
     "loads_a_checkpoint",
     "seeded",

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -12,18 +12,21 @@ import torch
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from skorch import NeuralNet
-from skorch.callbacks import EarlyStopping, LoadInitState, LRScheduler
+from skorch.callbacks import LRScheduler, ParamMapper
 from skorch.history import History
 from torch import Tensor, nn
 
+from skfairdc.nn.masks import is_masked, plain_copy
 from skfairdc.training._callbacks import Divergence, DualAscent, Opponent, Progress, Schedule
 from skfairdc.training._capture import Captured
+from skfairdc.training._checkpoints import guarded, mark_of, unnamed
 from skfairdc.training._feed import Feed
 from skfairdc.training._lookups import as_lookups
 from skfairdc.training._objective import Objective
 from skfairdc.training._recipe import Recipe
 from skfairdc.training._rows import Batches, Rows
 from skfairdc.training._runtime import threads_for
+from skfairdc.training._theirs import OwnNames, is_a_callbacks_stop, kept_epoch
 
 
 def train(
@@ -31,6 +34,9 @@ def train(
 ) -> History:
     """Train ``module`` in place, and leave it on the CPU, ready to predict."""
     feed = Feed(module, rows, recipe.device, recipe.augmentations)
+    theirs = guarded(
+        _copies(recipe, module, validation is not None), module, objective, rows, recipe
+    )
     net = (Regressor if objective.n_outputs == 1 else Classifier)(
         module,
         objective,
@@ -45,7 +51,7 @@ def train(
         iterator_valid__feed=feed,
         train_split=None,
         predict_nonlinearity=None,
-        callbacks=_callbacks(recipe, objective, len(rows), validation is not None),
+        callbacks=_our_callbacks(recipe, objective, len(rows)) + theirs,
         device=recipe.device,
         verbose=recipe.verbose > 1,
     )
@@ -57,7 +63,7 @@ def train(
 
     on_cuda = torch.cuda.device(recipe.device) if recipe.device.type == "cuda" else nullcontext()
     with threads_for(module), on_cuda, torch.enable_grad():
-        net.run(stored(rows), validation and stored(validation))
+        net.run(stored(rows), validation and stored(validation), unnamed(theirs))
     module.zero_grad()
     module.cpu().eval()
     return History(
@@ -65,40 +71,38 @@ def train(
     )
 
 
-def loads_a_checkpoint(recipe: Recipe) -> bool:
-    return any(isinstance(callback, LoadInitState) for callback in _unnamed(recipe.callbacks))
-
-
-def _unnamed(callbacks: Iterable[Any]) -> list[Any]:
-    return [callback[1] if isinstance(callback, tuple) else callback for callback in callbacks]
-
-
-def _callbacks(recipe: Recipe, objective: Objective, n_rows: int, validated: bool) -> list[Any]:
-    theirs = copy.deepcopy(list(recipe.callbacks))
-    unnamed = _unnamed(theirs)
-    for callback in unnamed:
+def _copies(recipe: Recipe, module: nn.Module, validated: bool) -> list[Any]:
+    """Of the user's callbacks, since skorch changes them."""
+    copies = copy.deepcopy(list(recipe.callbacks))
+    for callback in unnamed(copies):
         if not validated and str(getattr(callback, "monitor", "")).startswith("valid_"):
             raise ValueError(
                 f"callbacks has a {type(callback).__name__} that monitors {callback.monitor!r}. "
                 "Pass X_val and y_val to fit, or monitor the training loss."
             )
+        if isinstance(callback, ParamMapper):
+            callback.patterns = OwnNames.of(callback.patterns, module)
+    return copies
+
+
+def _our_callbacks(recipe: Recipe, objective: Objective, n_rows: int) -> list[Any]:
     ours = [Divergence(), DualAscent(recipe.dual_step)]
-    if not any(isinstance(callback, LRScheduler) for callback in unnamed):
+    if not any(isinstance(callback, LRScheduler) for callback in unnamed(recipe.callbacks)):
         ours.append(Schedule(recipe.schedule, recipe.steps(n_rows)))
     if any(each.requires_grad for each in objective.parameters()):
         ours.append(Opponent())
     if recipe.verbose:
         ours.append(Progress(recipe.steps(n_rows)))
-    return ours + theirs
+    return ours
 
 
 class Net(NeuralNet):
     """A net whose batches are ``Rows`` and whose criterion is an ``Objective``."""
 
-    def run(self, rows: Rows, validation: Rows | None) -> None:
+    def run(self, rows: Rows, validation: Rows | None, theirs: list[Any]) -> None:
         """skorch's ``fit``, except that Ctrl-C is not taken for the end of training."""
         self.initialize()
-        self.captured_ = None
+        self.captured_, self.stored_ = None, (rows, validation)
         parts = nn.ModuleList([self.module_, self.criterion_])
         if self.device.type == "cuda" and all(
             getattr(p, "capturable", True) for p in parts.modules()
@@ -112,11 +116,17 @@ class Net(NeuralNet):
             self.iterator_train__rng.permutation(len(rows))
         try:
             self.fit_loop((rows, validation), epochs=self.max_epochs - done)
-        except KeyboardInterrupt:
-            stoppers = [each for _, each in self.callbacks_ if isinstance(each, EarlyStopping)]
-            if not any(stopper.misses_ == stopper.patience for stopper in stoppers):
+        except KeyboardInterrupt as interrupt:
+            if not is_a_callbacks_stop(interrupt, theirs):
                 raise
+        mark = mark_of(self.history)
         self.notify("on_train_end", X=rows, y=rows.targets)
+        if mark and mark != mark_of(self.history):
+            raise ValueError(
+                "Another fit overwrote this one's checkpoint. Give each its own dirname."
+            )
+        if (kept := kept_epoch(theirs, self.history)) is not None:
+            self.criterion_.fairness_weight.fill_(kept["fairness_weight"])
 
     def get_split_datasets(
         self, X: tuple[Rows, Rows | None], y: None = None
@@ -125,7 +135,18 @@ class Net(NeuralNet):
 
     def get_all_learnable_params(self) -> Iterator[tuple[str, nn.Parameter]]:
         # A penalty's own parameters are not for this optimiser to minimise.
-        return (named for named in self.module_.named_parameters() if named[1].requires_grad)
+        return iter(self.learnable_)
+
+    def initialize_module(self) -> "Net":
+        super().initialize_module()
+        # A callback may unfreeze a dense module's parameters, but not a ticket's weights.
+        frozen_for_good = is_masked(self.module_)
+        self.learnable_ = [
+            (name, parameter)
+            for name, parameter in self.module_.named_parameters()
+            if parameter.requires_grad or not frozen_for_good
+        ]
+        return self
 
     def get_default_callbacks(self) -> list[tuple[str, Any]]:
         # The log lays out its table even when it prints none.
@@ -170,7 +191,24 @@ class Net(NeuralNet):
         return {name: value.detach() for name, value in results.items() if value is not None}
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"captured_": None}  # a checkpoint may pickle the net
+        """For a checkpoint that pickles the net. torch cannot pickle a graph or a masked layer."""
+        net: Any = object.__new__(type(self))
+        module, criterion = self.module_, self.criterion_
+        vars(net).update(vars(self), captured_=None, stored_=())
+        for name, part in (("module", plain_copy(module)), ("criterion", plain_copy(criterion))):
+            vars(net).update({name: part, f"{name}_": part})
+        return NeuralNet.__getstate__(net)
+
+    def forward_iter(
+        self, X: Rows, training: bool = False, device: Any = "cpu"
+    ) -> Iterator[Tensor]:
+        """For scoring callbacks that keep no cache, on all the rows or on one batch of them."""
+        is_whole = any(X is rows for rows in self.stored_)
+        modes = self.module_.training, self.criterion_.training
+        for batch in self.get_iterator(X) if is_whole else [(X, X.targets)]:
+            yield self.validation_step(batch)["y_pred"].to(device)
+        self.module_.train(modes[0])
+        self.criterion_.train(modes[1])
 
     @torch.no_grad()
     def validation_step(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:

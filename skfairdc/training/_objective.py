@@ -1,6 +1,6 @@
 """The loss of the task plus λ times the penalty."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -39,18 +39,22 @@ class Objective(nn.Module):
         self.penalties: Any = nn.ModuleList([] if penalty is None else [penalty])
         self.needs_features = penalty is not None and penalty.needs_features
         self.needs_inputs = penalty is not None and penalty.needs_inputs
+        self.first_weight = fairness_weight
         self.register_buffer("fairness_weight", torch.tensor(fairness_weight, dtype=torch.float64))
 
-    def prepare(self, module: nn.Module, rows: Rows, generator: torch.Generator) -> None:
-        """Tell the penalties what they will be shown."""
+    def prepare(
+        self, module: nn.Module, rows: Rows, generator: torch.Generator, groups: Sequence[Any] = ()
+    ) -> None:
+        """Tell the penalties what they will be shown, with the names of the ``groups``."""
         if not self.penalties:
             return
         n_features = self._n_features(module, rows) if self.needs_features else 0
         attribute = rows.attribute
         n_groups = int(attribute.max()) + 1 if attribute.ndim == 1 else 0
         n_coordinates = 0 if n_groups else attribute.shape[1]
+        task = Task(self.n_outputs, n_groups, n_coordinates, n_features, generator, groups)
         for penalty in self.penalties:
-            penalty.prepare(Task(self.n_outputs, n_groups, n_coordinates, n_features, generator))
+            penalty.prepare(task)
 
     @torch.no_grad()
     def _n_features(self, module: Any, rows: Rows) -> int:
@@ -75,17 +79,20 @@ class Objective(nn.Module):
                 lambda x: as_outputs(module(x), self.n_outputs),
             )
         )
-        loss = loss + self.fairness_weight * penalty
-        return Step(loss, loss, penalty, outputs)
+        # Epochs are compared by their loss, so it must not grow with a λ that dual ascent raises.
+        shown = loss.detach() + self.first_weight * penalty.detach()
+        return Step(loss + self.fairness_weight * penalty, shown, penalty, outputs)
 
 
 class EnsembleObjective(Objective):
     """The same for each member, on the rows outside its fold, plus the loss of the group head."""
 
-    def prepare(self, module: Any, rows: Rows, generator: torch.Generator) -> None:
+    def prepare(
+        self, module: Any, rows: Rows, generator: torch.Generator, groups: Sequence[Any] = ()
+    ) -> None:
         self.n_turns = module.n_members
         self.penalties += [as_penalty(self.penalties[0]) for _ in range(module.n_members - 1)]
-        super().prepare(module, rows, generator)
+        super().prepare(module, rows, generator, groups)
 
     def _n_features(self, module: Any, rows: Rows) -> int:
         return module.head.weight.shape[-1]

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from skorch.dataset import Dataset
 from torch import Tensor, nn
-from torch.utils.data import Dataset
 
 from skfairdc.training._lookups import Lookups, as_lookups
-from skfairdc.training._runtime import placed
+from skfairdc.training._runtime import default_modes, placed
 
 _CHUNK_CELLS = 2**19  # of inputs made dense at once: enough to spread the cost, and still in cache
 _CHUNK_ROWS = 4096
@@ -34,6 +34,10 @@ class Rows(Dataset):
     loss_weights: Any = None
     groups: Any = None
     folds: Any = None
+
+    # What skorch's scoring callbacks read from a data set.
+    X = property(lambda self: self)
+    y = property(lambda self: self.targets)
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -89,7 +93,7 @@ def evaluate(
     dim: int = 0,
 ) -> Tensor:
     """``function(module, inputs)``, a chunk at a time and without gradients, on the CPU."""
-    with torch.no_grad(), placed(module, device) as (module, device):
+    with default_modes(), torch.no_grad(), placed(module, device) as (module, device):
         inputs = as_lookups(inputs, module, _CHUNK_ROWS) if device.type == "cpu" else inputs
         step = chunk_rows(inputs)
         chunks = (inputs[start : start + step] for start in range(0, inputs.shape[0], step))

@@ -1,8 +1,9 @@
 """Where and how a module runs: the device, and global settings that are changed and put back."""
 
 import copy
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 _SMALL_NETWORK = 1_000_000  # parameters
 _CPU = torch.device("cpu")
 _thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
+_global_generators = threading.RLock()
 
 
 def training_device(device: Any) -> torch.device:
@@ -38,12 +40,25 @@ def placed(module: nn.Module, device: Any) -> Iterator[tuple[Any, torch.device]]
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed the global generators, from which layers draw their weights, and dropout its masks."""
+    """Seed the global generators, from which layers draw their weights, and dropout its masks.
+
+    All threads share them, so one thread at a time may be inside.
+    """
     gpus = [device.index] if device.type == "cuda" else []
-    with torch.random.fork_rng(devices=gpus):
+    with _global_generators, torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)
         for index in gpus:
             torch.cuda.default_generators[index].manual_seed(seed)
+        yield
+
+
+@contextmanager
+def default_modes() -> Iterator[None]:
+    """Undo the caller's inference mode and autocast, which would stop or change a fit."""
+    plain = (
+        torch.autocast("cpu", enabled=False) if torch.is_autocast_enabled("cpu") else nullcontext()
+    )
+    with torch.inference_mode(False), plain:
         yield
 
 
@@ -55,11 +70,31 @@ def mixed_precision(inputs: Tensor) -> AbstractContextManager[Any]:
     return torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
 
 
-@contextmanager
-def serial_numpy() -> Iterator[None]:
+class _SerialNumpy:
+    """The limit is the whole process's, so the first thread in sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.inside, self.limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.inside:
+                self.limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            self.inside += 1
+
+    def __exit__(self, *_: Any) -> None:
+        with self.lock:
+            self.inside -= 1
+            if not self.inside:
+                self.limit.close()
+
+
+_serial_numpy = _SerialNumpy()
+
+
+def serial_numpy() -> AbstractContextManager[None]:
     """numpy's products here are small, and on a busy machine its threads make them far slower."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
+    return _serial_numpy
 
 
 @contextmanager

@@ -85,3 +85,8 @@ def test_acs_reads_a_file_as_windows_saves_it(tmp_path):
 def test_acs_names_a_faulty_file(tmp_path, text, fault):
     with pytest.raises(ValueError, match=rf"psam_p.* of AL in .*1-Year .*{fault}"):
         read_survey(tmp_path, text)
+
+
+def test_a_missing_file_of_the_early_years_has_its_own_name(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"ss16pal\.csv of AL"):
+        fetch_acs_income(year=2016, data_home=tmp_path, download_if_missing=False)

@@ -1,14 +1,22 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from skfairdc import FairProjectionClassifier, FairRepresentation
+from skfairdc import (
+    FairnessWarning,
+    FairNetClassifier,
+    FairProjectionClassifier,
+    FairRepresentation,
+)
 from skfairdc.metrics import delta_dp, delta_eo, distance_correlation
 
 
@@ -89,3 +97,46 @@ def test_a_representation_loses_the_group_and_keeps_some_skill(adult, routing, m
     )
     assert after < before / 2
     assert fair.score(adult.X_test, adult.y_test) > 0.78
+
+
+def test_a_frozen_model_on_its_own_rows_and_a_fitted_one_that_is_not_frozen_get_warnings(people):
+    forest = RandomForestClassifier(30, random_state=0).fit(people.X, people.y)
+    for wrapped, message in [(FrozenEstimator(forest), "own training rows"), (forest, "afresh")]:
+        model = FairProjectionClassifier(wrapped, max_gap=0.1, random_state=0)
+        with pytest.warns(FairnessWarning, match=message):
+            model.fit(people.X, people.y, sensitive_features=people.z)
+
+
+def as_documents(data):
+    bins = np.rint(3 * data.X).astype(int).astype(str).replace("-", "m", regex=True)
+    return bins.apply(lambda values: values.name + values).agg(" ".join, axis=1)
+
+
+@pytest.mark.parametrize("container", [list, pd.Series, lambda texts: texts.to_frame("text")])
+def test_a_projection_takes_documents(people, draw, container):
+    new, words = draw(8000, seed=1), TfidfVectorizer()
+    X, X_new = container(as_documents(people)), container(as_documents(new))
+    if isinstance(X, pd.DataFrame):
+        words = make_column_transformer((words, "text"))
+    model = FairProjectionClassifier(make_pipeline(words, LogisticRegression()), max_gap=0.05)
+    decisions = model.fit(X, people.y, sensitive_features=people.z).predict(X_new)
+    assert delta_dp(new.y, decisions, sensitive_features=new.z) < 0.1
+    assert np.mean(decisions == new.y) > 0.75
+
+
+def test_a_stack_is_made_fair_by_its_final_estimator(people, unseen, routing):
+    final = FairProjectionClassifier(LogisticRegression(), max_gap=0.05, random_state=0)
+    members = [("net", FairNetClassifier(fairness_weight=1)), ("linear", LogisticRegression())]
+    stack = StackingClassifier(members, final, cv=2, passthrough=True)
+    stack.fit(people.X, people.y, sensitive_features=people.z)
+    assert delta_dp(unseen.y, stack.predict(unseen.X), sensitive_features=unseen.z) < 0.1
+    with pytest.raises(ValueError, match="StackingClassifier needs routing"):
+        stack.fit(people.X, people.y)
+
+
+def test_a_representation_takes_a_named_attribute_with_gaps_in_a_pipeline(few):
+    encoder = FairRepresentation(n_components=2, max_epochs=2, missing_attribute="ignore")
+    pipeline = make_pipeline(StandardScaler(), encoder).set_output(transform="pandas")
+    X = few.X.assign(sex=pd.Series(few.z).mask(few.X["noise"] > 1))
+    pipeline.fit(X, fairrepresentation__sensitive_features="sex")
+    assert pipeline.get_feature_names_out().tolist() == pipeline.transform(X).columns.tolist()

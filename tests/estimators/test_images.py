@@ -75,6 +75,7 @@ def test_every_form_of_the_same_images_gives_the_same_model(faces, tmp_path):
     assert_allclose(fit(data, data.X / 255).predict_proba(data.X / 255), expected, atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:The model is constant")  # it is hardly trained
 def test_a_module_gets_standardised_channels_or_the_pixels_themselves(faces):
     data = faces(100)
     inputs = fit(data).encoder_.transform(data.X)
@@ -163,6 +164,7 @@ def test_augmentation_changes_training_batches_only(faces):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The model is constant")  # it is hardly trained
 def test_resnet18_has_the_papers_heads(faces, kind, parameters, head):
     data = faces(16)
     model = fit(data, kind=kind, module="resnet18", max_epochs=1, **parameters)

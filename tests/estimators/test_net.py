@@ -6,8 +6,8 @@ import torch
 from numpy.testing import assert_array_equal
 
 from skfairdc import DistanceCovarianceClassifier, FairNetClassifier, FairScratchTicketClassifier
-from skfairdc.metrics import delta_dp, delta_eo, delta_eopp
-from skfairdc.nn import Penalty
+from skfairdc.metrics import delta_dp, delta_eo, delta_eopp, signed_ddp
+from skfairdc.nn import Penalty, Surrogate
 
 WEIGHTS = {
     "distance_covariance": 20,
@@ -29,17 +29,16 @@ def fit(kind, data, y=None, z=None, **parameters):
 
 @both
 @pytest.mark.parametrize("penalty", WEIGHTS)
-def test_each_penalty_halves_the_gap_whichever_group_comes_first(people, unseen, kind, penalty):
+def test_each_penalty_halves_the_gap_whichever_group_leads(people, unseen, kind, penalty):
     def outcome(first, seed):
-        order = np.argsort(people.z != first, kind="stable")
         model = kind(penalty=penalty, fairness_weight=WEIGHTS[penalty], random_state=seed)
-        model.fit(people.X.iloc[order], people.y[order], sensitive_features=people.z[order])
+        model.fit(people.X, people.y, sensitive_features=people.z != first)
         gap = delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z)
         return gap, model.score(unseen.X, unseen.y)
 
     for first in (0, 1):
         # An adversary's result varies much from seed to seed.
-        seeds = range(3 if penalty == "adversarial" else 1)
+        seeds = range(5 if penalty == "adversarial" else 1)
         gap, accuracy = np.median([outcome(first, seed) for seed in seeds], axis=0)
         assert gap < delta_dp(unseen.y, unseen.y, sensitive_features=unseen.z) / 2
         assert accuracy > 0.76
@@ -119,3 +118,38 @@ def test_a_users_penalty_works_and_is_left_as_it_is(people, unseen, kind, penalt
 def test_a_penalty_refuses_what_it_does_not_support(few, arguments, message):
     with pytest.raises(ValueError, match=message):
         fit(FairNetClassifier, few, **{"penalty": "logistic"} | arguments)
+
+
+def test_a_fixed_direction_is_the_users_own_group_whichever_comes_first(people, unseen):
+    def lead_of_men(advantaged, first):
+        order = np.argsort(people.z != first, kind="stable")
+        sex = np.array(["woman", "man"])[people.z[order]]
+        model = FairNetClassifier(penalty=Surrogate(advantaged=advantaged), fairness_weight=0.2)
+        model.fit(people.X.iloc[order], people.y[order], sensitive_features=sex)
+        return signed_ddp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z)
+
+    assert all(
+        lead_of_men("man", first) < 0.25 < 0.4 < lead_of_men("woman", first) for first in (0, 1)
+    )
+    with pytest.raises(ValueError, match=r"advantaged=1 is not a group.*'man', 'woman'"):
+        lead_of_men(1, 0)
+
+
+def test_a_penalty_gets_the_same_codes_in_training_and_validation(few):
+    seen = []
+
+    def spy(batch):
+        seen.append(set(zip(batch.attribute.tolist(), batch.labels.tolist(), strict=True)))
+        return batch.logits.sum() * 0
+
+    y = few.X["skill"] > 0
+    z, rows = np.where(y, "b", "a"), np.argsort(~y.to_numpy())
+    given = {"X_val": few.X.iloc[rows], "y_val": y.iloc[rows], "sensitive_features_val": z[rows]}
+    FairNetClassifier(penalty=spy, fairness_weight=1).fit(few.X, y, sensitive_features=z, **given)
+    assert set().union(*seen) == {(0, 0), (1, 1)}
+
+
+@both
+def test_a_penalty_that_cannot_act_on_features_says_so(few, kind):
+    with pytest.raises(ValueError, match='penalize="features" has no effect'):
+        fit(kind, few, penalty="logistic", penalize="features")

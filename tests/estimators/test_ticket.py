@@ -133,6 +133,7 @@ def test_fine_tuning_trains_the_kept_weights_of_the_same_ticket(few):
     assert len(np.unique(np.abs(weights_of(random)["2.weight"]))) > 100
 
 
+@pytest.mark.filterwarnings("ignore:The model is constant")  # it is hardly trained
 def test_a_trained_ticket_is_drawn_from_the_dense_counterpart(few):
     options = {"hidden_layer_sizes": (32, 32), "max_epochs": 5}
     dense = fit(few, FairNetClassifier, **options).module_.state_dict()

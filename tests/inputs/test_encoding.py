@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from skfairdc.inputs import PlainEncoder, TableEncoder, as_table
+from skfairdc.inputs import FactoredRows, PlainEncoder, TableEncoder, as_table
+from skfairdc.inputs._categories import AMBIGUOUS, MISSING, RARE, UNSEEN, Categories
 
 N = 200
 RNG = np.random.default_rng(0)
@@ -23,10 +24,14 @@ def encode(X, **parameters):
 def test_a_small_table_by_hand():
     X = pd.DataFrame({"x": np.tile([1.0, 3.0, 5.0, 7.0], 50), "c": np.tile(list("aaab"), 50)})
     encoder = fit(X, (X["x"] > 4).to_numpy(int))
-    inputs = encoder.transform(pd.DataFrame({"x": [1, 7, np.nan], "c": ["a", "b", "unseen"]}))
+    inputs = encoder.transform(pd.DataFrame({"x": [1, 7, np.nan, 4], "c": ["a", "b", "a", "new"]}))
     far = 3 / np.sqrt(5)
     # The number, two categories, two bins, and the step between the bins.
-    assert_allclose(inputs, [[-far, 1, 0, 1, 0, 0], [far, 0, 1, 0, 1, 1], [0] * 6], rtol=1e-6)
+    assert_allclose(
+        inputs,
+        [[-far, 1, 0, 1, 0, 0], [far, 0, 1, 0, 1, 1], [0, 1, 0, 0, 0, 0], [0, 0, 0, 1, 0, 0]],
+        rtol=1e-6,
+    )
 
 
 def test_a_spike_gets_its_own_bin_and_noise_gets_none():
@@ -66,7 +71,7 @@ def test_every_dtype_works_with_missing_cells():
     encoder = fit(X)
     inputs = encoder.transform(X)
     assert np.isfinite(inputs).all()
-    assert list(encoder.categories_) == [3, 4, 5]
+    assert list(encoder.schema_.categories) == [3, 4, 5]
     assert_allclose(inputs[:, [3, 4, 5, 6]], inputs[:, [1] * 4], atol=1e-6)
     for row in (0, 50):
         assert_array_equal(encoder.transform(X[row : row + 1]), inputs[row : row + 1])
@@ -125,3 +130,37 @@ def test_text_in_a_column_of_numbers_is_named_at_predict_time():
 def test_no_encoding_points_to_the_built_in_one(cell):
     with pytest.raises(ValueError, match='encoding="auto"'):
         PlainEncoder().transform([[1.0, cell]])
+
+
+def test_only_a_column_that_its_extremes_would_flatten_gets_a_rank():
+    normal = RNG.normal(size=5000)
+    sentinel = np.where(np.arange(5000) % 5, normal, -999)
+    X = np.column_stack([normal, np.exp(2 * normal), sentinel, normal > 2, np.rint(normal)])
+    X = np.column_stack([X, np.append(1e300, normal[1:])])
+    encoder = fit(X, np.arange(5000) % 2)
+    assert encoder.ranks_.places.tolist() == [1, 2, 5]
+    ordinary = sentinel > -999
+    for ranks in encoder.transform(X)[ordinary, 6:9].T:
+        assert np.corrcoef(ranks, normal[ordinary])[0, 1] > 0.95
+
+
+def test_ranks_of_a_sparse_table_are_the_same_as_lookups():
+    X = np.exp(3 * RNG.normal(size=(2000, 30))) * (RNG.random((2000, 30)) < 0.05)
+    rows = fit(sparse.csr_array(X), np.arange(2000) % 2).rows(sparse.csr_array(X))
+    numbers, slots = (factored := FactoredRows(rows))[:]
+    assert len(rows.encoder.ranks_.places) > 20
+    assert not numbers.size
+    assert_allclose((slots @ factored.expansion).toarray(), rows[:], atol=1e-5)
+
+
+def codes(trained, given):
+    categories = Categories.learn(pd.Series(trained, dtype=object), np.ones(len(trained)), 10)
+    return [categories.names[c] if (c := categories.code(each)) >= 0 else c for each in given]
+
+
+def test_spellings_are_one_category_unless_several_were_common():
+    assert codes([1] * 9 + ["1"] * 5 + [2] * 10, [1.0, "01", " 1", "2.0"]) == [1, 1, 1, 2]
+    assert codes(["yes"] * 20 + ["YES"] * 9, ["YES", "Yes"]) == ["yes", "yes"]
+    both = ["1", "01", "us", "US"] * 10
+    assert codes(both, ["01", "1 ", "US", 1, "Us"]) == ["01", "1", "US", AMBIGUOUS, AMBIGUOUS]
+    assert codes(["a"] * 10 + ["b"], ["B", "c", None]) == [RARE, UNSEEN, MISSING]

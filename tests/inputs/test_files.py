@@ -1,4 +1,5 @@
 import pickle
+import zlib
 from zipfile import ZipFile
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 from sklearn.model_selection import train_test_split
 
 from skfairdc import ImageFiles
+from skfairdc.inputs import as_inputs
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
 
@@ -58,6 +60,29 @@ def test_an_image_is_read_as_a_viewer_shows_it(tmp_path):
     Image.fromarray(np.pad(PIXELS, ((0, 0), (5, 5), (0, 0)))).save(tmp_path / "wide.bmp")
     for image in ImageFiles(sorted(tmp_path.iterdir())).load():
         assert_array_equal(image.transpose(1, 2, 0), PIXELS)
+
+
+def test_what_is_transparent_is_white_in_files_and_in_lists(tmp_path):
+    hidden = np.arange(6)[:, None, None] < 3
+    alpha = Image.fromarray(np.dstack([PIXELS, np.where(hidden, 0, 255).repeat(8, 1).astype("u1")]))
+    palette = as_palette(PIXELS)
+    palette.info["transparency"] = bytes([0] * 24 + [255] * 24)
+    for name, image in [("alpha.png", alpha), ("palette.png", palette)]:
+        image.save(tmp_path / name)
+    for images in (ImageFiles(sorted(tmp_path.iterdir())).load(), as_inputs([alpha, palette])):
+        assert_array_equal(images.transpose(0, 2, 3, 1), [np.where(hidden, 255, PIXELS)] * 2)
+    assert_array_equal(as_inputs([as_palette(PIXELS)])[0].transpose(1, 2, 0), PIXELS)
+
+
+@pytest.mark.parametrize("error", [SyntaxError, zlib.error, Image.DecompressionBombError])
+def test_a_file_is_named_whatever_its_decoder_raises(shades, monkeypatch, error):
+    def fail(*_):
+        raise error("broken")
+
+    files = ImageFiles(shades)
+    monkeypatch.setattr(Image, "open", fail)
+    with pytest.raises(ValueError, match=r"Cannot read the image .*0\.png: broken"):
+        files.load()
 
 
 def test_a_large_photograph_is_scaled_down(tmp_path):

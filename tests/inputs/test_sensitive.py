@@ -6,8 +6,8 @@ import pytest
 from skfairdc.inputs import read_attribute
 
 
-def read(values, kind="auto", rows=None):
-    return read_attribute(values, kind, range(len(values)) if rows is None else rows)
+def read(values, kind="auto"):
+    return read_attribute(values, kind, len(values))
 
 
 @pytest.mark.parametrize(
@@ -31,8 +31,8 @@ def test_the_type_is_read_from_the_values(values, kind):
 @pytest.mark.parametrize("container", [list, np.array, pd.DataFrame])
 def test_columns_intersect_without_joining_their_text(container):
     groups = read(container([("a,b", "c"), ("a", "b,c"), ("a,b", "c")])).groups()
-    assert groups.codes.tolist() == [0, 1, 0]
-    assert groups.names == [("a,b", "c"), ("a", "b,c")]
+    assert groups.codes.tolist() == [1, 0, 1]
+    assert groups.names == [("a", "b,c"), ("a,b", "c")]
 
 
 def test_rows_tied_at_the_top_still_give_two_groups():
@@ -62,11 +62,4 @@ def test_ambiguous_values_are_refused(values, kind, message):
 
 def test_the_wrong_length_is_refused():
     with pytest.raises(ValueError, match="150 rows, but X has 200"):
-        read(np.zeros(150), rows=np.zeros((200, 3)))
-
-
-def test_an_index_in_another_order_is_refused_and_a_reset_one_is_not():
-    X = pd.DataFrame({"sex": list("abb")}, index=[2, 0, 1])
-    with pytest.raises(ValueError, match="another order"):
-        read(X["sex"][::-1], rows=X)
-    assert read(X["sex"].reset_index(drop=True), rows=X).groups().codes.tolist() == [0, 1, 1]
+        read_attribute(np.zeros(150), "auto", 200)

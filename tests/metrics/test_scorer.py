@@ -6,7 +6,7 @@ import sklearn
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV, cross_validate
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -14,12 +14,12 @@ from skfairdc import DistanceCovarianceClassifier
 from skfairdc.metrics import delta_dp, distance_covariance, make_fairness_scorer
 from skfairdc.model_selection import best_within
 
-WEIGHTS = [0, 20]
+WEIGHTS = [0, 3]
 FOLDS = KFold(2)
 
 
 def network(**parameters):
-    return DistanceCovarianceClassifier(max_epochs=4, random_state=0, **parameters)
+    return DistanceCovarianceClassifier(max_epochs=6, random_state=0, **parameters)
 
 
 def by_hand(data, weight, train, test):
@@ -34,7 +34,7 @@ def by_hand(data, weight, train, test):
     def gap(rows):
         return abs(decisions[rows & (z == 0)].mean() - decisions[rows & (z == 1)].mean())
 
-    return [np.mean(decisions == y), -gap(y >= 0), -(gap(y == 0) + gap(y == 1)) / 2]
+    return [np.mean(decisions == y), -gap(y >= 0), -max(gap(y == 0), gap(y == 1))]
 
 
 def search(first_step, n_jobs=None, **where):
@@ -104,6 +104,27 @@ def test_a_routed_scorer_raises_at_once_if_routing_is_off():
     assert not sklearn.get_config()["enable_metadata_routing"]
 
 
+@pytest.mark.parametrize("scoring", [lambda scorer: scorer, lambda scorer: {"dp": scorer}])
+def test_a_search_stops_if_its_scorer_cannot_get_the_attribute(few, scoring):
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = make_fairness_scorer("delta_dp")
+    misspelt = make_fairness_scorer("delta_dp", sensitive_column="Sex")
+    for scorer, message in [(routed, "got no sensitive_features"), (misspelt, "which X lacks")]:
+        search = GridSearchCV(
+            LogisticRegression(), {"C": [1]}, scoring=scoring(scorer), refit=False
+        )
+        with pytest.raises(ValueError, match=message):
+            search.fit(few.X, few.y)
+        with pytest.raises(ValueError, match=message):
+            scorer(LogisticRegression().fit(few.X, few.y), few.X, few.y)
+
+
+def test_a_threshold_tuner_is_pointed_to_the_projection(few):
+    scorer = make_fairness_scorer("delta_dp", sensitive_column="proxy")
+    with pytest.raises(AttributeError, match="wrap it in FairProjectionClassifier"):
+        TunedThresholdClassifierCV(LogisticRegression(), scoring=scorer).fit(few.X, few.y)
+
+
 def test_mistaken_options_raise_before_any_search(routing):
     with pytest.raises(ValueError, match="metric must be"):
         make_fairness_scorer("parity")
@@ -123,10 +144,10 @@ def test_weights_and_options_reach_the_metric(few, routed):
         model.predict(X.iloc[test]),
         sensitive_features=X["race"][test],
         sample_weight=weights[test],
-        agg="max",
+        agg="mean",
     )
     with sklearn.config_context(enable_metadata_routing=routed):
-        scorer = make_fairness_scorer("delta_dp", sensitive_column="race", agg="max")
+        scorer = make_fairness_scorer("delta_dp", sensitive_column="race", agg="mean")
         if routed:
             model.set_fit_request(sample_weight=True)
             scorer.set_score_request(sample_weight=True)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skfairdc import DistanceCovarianceClassifier
-from skfairdc.metrics import delta_dp, delta_eo, make_fairness_scorer
+from skfairdc.metrics import delta_dp, delta_eo, group_report, make_fairness_scorer
 from skfairdc.model_selection import FairlearnAdapter, compare
 
 # fairlearn's reductions use calls that pandas is retiring.
@@ -155,3 +157,50 @@ def test_the_adversarial_model_follows_its_seed(few):
     assert torch.equal(weights(1), weights(1))
     assert not torch.equal(weights(1), weights(2))
     assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("inner", [THRESHOLDS, REDUCTION])
+def test_an_adapter_draws_for_a_row_alone_what_it_draws_in_a_batch(few, inner):
+    odds = {"constraints": "equalized_odds"} if inner is THRESHOLDS else {}
+    X = few.X.assign(sex=few.z)
+    model, other = (
+        FairlearnAdapter(clone(inner).set_params(**odds), random_state=seed).fit(
+            X, few.y, sensitive_features="sex"
+        )
+        for seed in (0, 1)
+    )
+    random = np.flatnonzero(model.predict(X) != other.predict(X))
+    assert len(random) > 3
+    assert [model.predict(X[row : row + 1])[0] for row in random] == list(model.predict(X)[random])
+
+
+@pytest.mark.parametrize("labels", [[0, 1], ["no", "yes"]])
+def test_the_model_inside_an_adapter_keeps_the_users_labels(people, labels):
+    y = np.array(labels)[people.y]
+    weighted = LogisticRegression(class_weight={labels[1]: 5})
+    reduction = ExponentiatedGradient(weighted, DemographicParity(), max_iter=6)
+    prefit = ThresholdOptimizer(estimator=clone(weighted).fit(people.X, y), prefit=True)
+    for pos_label in labels:
+        model = FairlearnAdapter(reduction, pos_label=pos_label)
+        model.fit(people.X, y, sensitive_features=people.z)
+        assert np.mean(model.predict(people.X) == labels[1]) > 0.58
+        model = clone(FairlearnAdapter(prefit, pos_label=pos_label))
+        model.fit(people.X, y, sensitive_features=people.z)
+        assert model.score(people.X, y, sensitive_features=people.z) > 0.77
+    table = compare({"prefit": prefit}, people.X, y, sensitive_features=people.z, verbose=False)
+    assert table.loc["prefit", "accuracy"] > 0.77
+
+
+def test_rows_with_no_attribute_can_be_left_out_of_the_gaps(people):
+    z = pd.Series(people.z).mask(people.X["noise"] > 1)
+    models = {"ours": OURS, "reduction": REDUCTION, "plain": LogisticRegression()}
+    options = {"sensitive_features": z, "cv": 2, "verbose": False}
+    table = compare(models, people.X, people.y, missing_attribute="ignore", **options)
+    assert (table["delta_dp"] < 0.2).tolist() == [True, True, False]
+    report, known = partial(group_report, missing_attribute="ignore"), z.notna()
+    pd.testing.assert_frame_equal(
+        report(people.y, people.z, sensitive_features=z),
+        group_report(people.y[known], people.z[known], sensitive_features=z[known]),
+    )
+    with pytest.raises(ValueError, match='missing_attribute="ignore"'):
+        compare(models, people.X, people.y, **options)

@@ -1,20 +1,26 @@
 import json
+import pickle
 import signal
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from sklearn.metrics import log_loss
 from skorch.callbacks import (
+    BatchScoring,
     Callback,
     Checkpoint,
     EarlyStopping,
     EpochScoring,
+    Freezer,
     LoadInitState,
     LRScheduler,
+    Unfreezer,
 )
 
-from skfairdc import DistanceCovarianceClassifier, FairScratchTicketClassifier
+from skfairdc import DistanceCovarianceClassifier, FairnessWarning, FairScratchTicketClassifier
+from skfairdc.metrics import distance_covariance
 from skfairdc.training._feed import Feed
 from skfairdc.training._rows import Batches, Rows
 
@@ -141,3 +147,96 @@ def test_a_checkpoint_is_not_loaded_into_another_training(few, tmp_path):
     for parameters in ({"correction": False}, {"random_state": None}):
         with pytest.raises(ValueError, match="resumes a single training"):
             fit(few, fairness_weight="auto", max_epochs=2, callbacks=[load], **parameters)
+
+
+def test_a_checkpoint_of_other_rows_or_settings_is_not_resumed(draw, tmp_path):
+    checkpoint = Checkpoint(None, dirname=tmp_path)
+    resuming = {"callbacks": [checkpoint, LoadInitState(checkpoint)], "max_epochs": 2}
+    fit(draw(300), **resuming)
+    for settings in ({}, {"fairness_weight": 2}):
+        other = draw(300, seed=1)
+        with pytest.warns(FairnessWarning, match="of other rows or settings"):
+            model = fit(other, **resuming, **settings)
+        afresh = fit(other, max_epochs=2, **settings)
+        assert_allclose(model.predict_proba(other.X), afresh.predict_proba(other.X))
+
+
+class Snapshots(Callback):
+    def on_epoch_end(self, net, **_):
+        first = next(each for each in net.get_all_learnable_params() if "0." in each[0])[1]
+        net.history.record("first", first.detach().abs().sum().item())
+
+
+def sequential():
+    return torch.nn.Sequential(torch.nn.LazyLinear(64), torch.nn.ReLU(), torch.nn.Linear(64, 2))
+
+
+@pytest.mark.filterwarnings("ignore:The model is constant")
+@pytest.mark.parametrize("kind", [DistanceCovarianceClassifier, FairScratchTicketClassifier])
+@pytest.mark.parametrize("module", [None, sequential])
+@pytest.mark.parametrize("weight", [1, "auto"])
+def test_a_layer_is_frozen_and_unfrozen_by_its_own_name(few, kind, module, weight):
+    callbacks = [Freezer("0.*", at=2), Unfreezer("0.*", at=4), Snapshots()]
+    model = kind(module=module, fairness_weight=weight, max_gap=0.9, max_epochs=4, random_state=0)
+    model.set_params(callbacks=callbacks).fit(few.X, few.y, sensitive_features=few.z)
+    assert (np.diff(model.history_[:, "first"]) != 0).tolist() == [False, False, True]
+
+
+def test_a_layer_that_came_frozen_can_be_unfrozen(few):
+    module = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2))
+    module[0].requires_grad_(False)
+    callbacks = [Unfreezer("0.weight", at=3), Snapshots()]
+    model = fit(
+        few, module=module, encoding=None, callbacks=callbacks, learning_rate=0.03, max_epochs=3
+    )
+    assert (np.diff(model.history_[:, "first"]) != 0).tolist() == [False, True]
+
+
+def test_early_stopping_under_dual_ascent_reports_the_weight_of_the_epoch_it_kept(few, people):
+    stopper = EarlyStopping(patience=3, load_best=True)
+    model = fit(few, people, callbacks=[stopper], fairness_weight=2, dual_step=300, max_epochs=40)
+    best = min(model.history_, key=lambda epoch: epoch["valid_loss"])
+    assert best["epoch"] < len(model.history_)
+    assert model.fairness_weight_ == best["fairness_weight"] > 2
+    probabilities = model.predict_proba(people.X)
+    penalty = distance_covariance(probabilities[:, 1] * 2**0.5, sensitive_features=people.z)
+    # Batches of 18 rows add about 0.01 to the penalty. At the risen weight that would be 0.1 more.
+    assert best["valid_loss"] == pytest.approx(
+        log_loss(people.y, probabilities) + 2 * penalty, abs=0.04
+    )
+
+
+@pytest.mark.parametrize("weight", [1, "auto"])
+def test_scoring_callbacks_need_no_cache(few, people, weight):
+    callbacks = [
+        (
+            f"{kind.__name__} {cached}",
+            kind("accuracy", name=f"{kind.__name__} {cached}", use_caching=cached),
+        )
+        for kind in (EpochScoring, BatchScoring)
+        for cached in (True, False)
+    ]
+    callbacks.append(("on_train", BatchScoring("accuracy", on_train=True, use_caching=False)))
+    options = {"fairness_weight": weight, "max_gap": 0.2, "max_epochs": 2, "batch_size": 100}
+    model = fit(few, people, callbacks=callbacks, **options)
+    scores = [model.history_[-1, name] for name, _ in callbacks[:4]]
+    assert scores == pytest.approx([scores[0]] * 4)
+    assert_allclose(model.predict_proba(few.X), fit(few, people, **options).predict_proba(few.X))
+
+
+def test_a_checkpoint_can_pickle_a_ticket(few, tmp_path):
+    checkpoint = Checkpoint(None, f_pickle="net.pkl", dirname=tmp_path)
+    model = FairScratchTicketClassifier(penalty="adversarial", fairness_weight=0.1, max_epochs=9)
+    model.set_params(callbacks=[checkpoint]).fit(few.X, few.y, sensitive_features=few.z)
+    net = pickle.loads((tmp_path / "net.pkl").read_bytes())
+    torch.testing.assert_close(net.module_.state_dict(), model.module_.state_dict())
+
+
+class StopAtTwo(Callback):
+    def on_epoch_end(self, net, **_):
+        if len(net.history) == 2:
+            raise KeyboardInterrupt
+
+
+def test_a_users_own_stopper_ends_the_training_and_not_the_program(few):
+    assert len(fit(few, callbacks=[StopAtTwo()]).history_) == 2

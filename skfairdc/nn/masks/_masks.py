@@ -1,5 +1,6 @@
 """Masks over frozen weights, searched by gradient descent on a score for each weight."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -85,6 +86,22 @@ def remove_masks(module: nn.Module) -> dict[str, Tensor]:
         parametrize.remove_parametrizations(layer, "weight")
     module.requires_grad_()
     return masks
+
+
+def is_masked(module: nn.Module) -> bool:
+    return any(isinstance(each, Mask | _Fixed) for each in module.modules())
+
+
+def plain_copy(module: nn.Module) -> nn.Module:
+    """A copy with zeros for the pruned weights, which leaves the search in ``module`` as it is."""
+    module = copy.deepcopy(module)
+    for _, layer, mask in list(_masked(module)):
+        weight = layer.parametrizations.weight.original
+        # Not remove_parametrizations, which changes a class that the copy shares with the original.
+        layer.__class__ = parametrize.type_before_parametrizations(layer)
+        del layer.parametrizations
+        layer.weight = nn.Parameter(mask.eval()(weight).detach())
+    return module
 
 
 def _masked(module: nn.Module) -> Iterator[tuple[str, Any, Any]]:

@@ -17,7 +17,7 @@ class Batch:
     logits : Tensor of shape (n, classes)
         Or a regressor's predictions, of shape (n, 1).
     attribute : Tensor of shape (n,) or (n, q)
-        Integer group codes, or float coordinates.
+        Integer group codes, in the sorted order of the groups' names; or float coordinates.
     labels : Tensor of shape (n,), default=None
         Integer class codes, or a regressor's targets.
     features : Tensor of shape (n, d), default=None

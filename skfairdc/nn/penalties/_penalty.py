@@ -1,8 +1,8 @@
 """What a penalty is."""
 
 import copy
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +18,7 @@ class Task(NamedTuple):
     n_coordinates: int = 0  # of a continuous attribute
     n_features: int = 0  # known if the penalty needs features
     generator: torch.Generator | None = None
+    groups: Sequence[Any] = ()  # their names, in the order of their codes, if they have any
 
     def require(self, penalty: str, needs: str, satisfied: bool) -> None:
         if not satisfied:

@@ -1,5 +1,7 @@
 """Smooth stand-ins for the difference of two groups' selection rates."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn.functional import relu, softplus
@@ -21,9 +23,10 @@ class Surrogate(Penalty):
     ----------
     shape : {"logistic", "hinge", "linear"}, default="logistic"
         ``u(t)`` is log(1 + eᵗ), max(0, 1 + t) or t.
-    advantaged : {0, 1}, default=None
+    advantaged : a value of the attribute, default=None
         By default, the group that the model has lately selected more often. A fixed group gives
-        the paper's penalty, under which too large a weight reverses the gap.
+        the paper's penalty, under which too large a weight reverses the gap. In a loop of your own
+        it is a code, 0 or 1.
 
     Examples
     --------
@@ -35,17 +38,23 @@ class Surrogate(Penalty):
     gentle_weight = 0.01
     gap: Tensor
 
-    def __init__(self, shape: str = "logistic", advantaged: int | None = None) -> None:
+    def __init__(self, shape: str = "logistic", advantaged: Any = None) -> None:
         super().__init__()
         if shape not in _SHAPES:
             raise ValueError(f"shape must be one of {list(_SHAPES)}; got {shape!r}.")
-        if advantaged not in (None, 0, 1):
-            raise ValueError(f"advantaged must be None, 0 or 1; got {advantaged!r}.")
         self.shape, self.advantaged = shape, advantaged
-        self.register_buffer("gap", torch.tensor(0.0 if advantaged is None else 2 * advantaged - 1))
+        self.register_buffer("gap", torch.tensor({0: -1.0, 1: 1.0}.get(advantaged, 0.0)))
 
     def prepare(self, task: Task) -> None:
         task.require(self.shape, "two classes and two groups", task.n_classes == task.n_groups == 2)
+        if self.advantaged is None:
+            return
+        groups = list(task.groups or (0, 1))
+        if self.advantaged not in groups:
+            raise ValueError(
+                f"advantaged={self.advantaged!r} is not a group. Choose one of {groups}."
+            )
+        self.gap.fill_(2 * groups.index(self.advantaged) - 1)
 
     def forward(self, batch: Batch) -> Tensor:
         logits, group = batch.logits.diff()[:, 0], batch.attribute.to(batch.logits.dtype)
@@ -53,6 +62,10 @@ class Surrogate(Penalty):
         if self.training and self.advantaged is None:
             rates = means @ (logits > 0).to(means.dtype)
             self.gap.lerp_((rates[1] - rates[0]).to(self.gap.dtype), 1 - _MEMORY)
+        elif self.advantaged not in (None, 0, 1) and self.gap.is_cpu and not self.gap:
+            raise ValueError(
+                f"advantaged must be 0 or 1 in a loop of your own; got {self.advantaged!r}."
+            )
         towards = 0.5 + (self.gap / (2 * _CLEAR_GAP)).clamp(-0.5, 0.5)
         signed, u = logits * (2 * group - 1), _SHAPES[self.shape]
         return means.sum(0) @ torch.lerp(u(-signed), u(signed), towards.to(logits.dtype))
