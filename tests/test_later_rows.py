@@ -67,6 +67,7 @@ SAME = {
     "codes as the text of floats": respelt("code", "{:.1f}".format),
     "codes padded": respelt("code", "{:03}".format),
     "numbers as text": respelt("proxy", repr),
+    "a full stop": respelt("town", "{}.".format),
     "upper case": respelt("town", str.upper),
     "other spaces": respelt("town", lambda town: f" {town.replace(' ', chr(0xA0) * 2)}\t"),
     "decomposed accents": respelt("town", lambda town: unicodedata.normalize("NFD", town)),

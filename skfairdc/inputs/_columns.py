@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from numbers import Number
 from typing import Any
 
@@ -162,6 +163,8 @@ def _as_number(value: Any, timed: bool | None) -> float:
             value = datetime.datetime.fromisoformat(value.strip())
         elif value.strip().casefold() in ("true", "false"):
             return key
+        else:
+            value = unicodedata.normalize("NFKC", value)
     if isinstance(value, datetime.date):
         moment = datetime.datetime.fromisoformat(value.isoformat())
         value = moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH

@@ -11,7 +11,7 @@ import pandas as pd
 _INTEGER = re.compile(r"[-+]?\d{1,100}")
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_SPACES = re.compile(r"[\s\u00ad\u200b-\u200f\u2060\ufeff]+")  # the invisible ones too
+_SPACES = re.compile(r"[\s\x00-\x1f\u00ad\u200b-\u200f\u2060\ufeff]+")  # the invisible ones too
 _TRUTHS = {"true": 1, "false": 0}
 # What files hold in an empty cell. pandas reads most of them back as NaN.
 _MISSING_MARKS = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"}
@@ -37,7 +37,7 @@ def folded(value: Any) -> str:
 
 def meaning(value: Any) -> Any:
     """What all spellings of a plain value share: 1, 1.0, "1" and "01" all give 1."""
-    text = folded(value)
+    text = folded(value).removesuffix(".")
     if text in _MISSING_MARKS:
         return None
     if _INTEGER.fullmatch(text):
