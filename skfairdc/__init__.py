@@ -8,14 +8,14 @@ from skfairdc._warnings import FairnessWarning
 from skfairdc.inputs import ImageFiles
 
 if TYPE_CHECKING:
-    from skfairdc.estimators import (
+    from skfairdc.estimators.distance_covariance import (
         DistanceCovarianceClassifier,
         DistanceCovarianceRegressor,
-        FairNetClassifier,
-        FairProjectionClassifier,
-        FairRepresentation,
-        FairScratchTicketClassifier,
     )
+    from skfairdc.estimators.net import FairNetClassifier
+    from skfairdc.estimators.projection import FairProjectionClassifier
+    from skfairdc.estimators.representation import FairRepresentation
+    from skfairdc.estimators.ticket import FairScratchTicketClassifier
 
 __all__ = [
     "DistanceCovarianceClassifier",
@@ -28,15 +28,23 @@ __all__ = [
     "ImageFiles",
 ]
 __version__ = version("skfairdc")
+_MODULES = {
+    "DistanceCovarianceClassifier": "distance_covariance",
+    "DistanceCovarianceRegressor": "distance_covariance",
+    "FairNetClassifier": "net",
+    "FairProjectionClassifier": "projection",
+    "FairRepresentation": "representation",
+    "FairScratchTicketClassifier": "ticket",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Most of the package loads when first named, so that the metrics do not wait for torch."""
-    if name in ("datasets", "metrics", "model_selection", "nn"):
+    """Most of the package loads when first named, so that only the networks wait for torch."""
+    if name in ("constraints", "datasets", "metrics", "model_selection", "nn"):
         return import_module(f"skfairdc.{name}")
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("skfairdc.estimators"), name)
+    return getattr(import_module(f"skfairdc.estimators.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

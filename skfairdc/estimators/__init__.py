@@ -1,19 +1,5 @@
-"""The scikit-learn surface."""
+"""The public estimators, a module each. Saved models name these modules, so they must not move."""
 
-from skfairdc.estimators._distance_covariance import (
-    DistanceCovarianceClassifier,
-    DistanceCovarianceRegressor,
-)
-from skfairdc.estimators._net import FairNetClassifier
-from skfairdc.estimators._projection import FairProjectionClassifier
-from skfairdc.estimators._representation import FairRepresentation
-from skfairdc.estimators._ticket import FairScratchTicketClassifier
+from skfairdc.export import alias_format_1_modules
 
-__all__ = [
-    "DistanceCovarianceClassifier",
-    "DistanceCovarianceRegressor",
-    "FairNetClassifier",
-    "FairProjectionClassifier",
-    "FairRepresentation",
-    "FairScratchTicketClassifier",
-]
+alias_format_1_modules()

@@ -17,9 +17,10 @@ from skfairdc.inputs._factored import FactoredRows
 from skfairdc.inputs._files import ImageFiles, read_file
 from skfairdc.inputs._images import IMAGE_SUFFIXES, ImageEncoder, ImageRows, as_inputs, is_images
 from skfairdc.inputs._matching import check_length, check_same_order
+from skfairdc.inputs._parameters import check_parameters
 from skfairdc.inputs._proxies import duplicating_columns
 from skfairdc.inputs._ranks import Ranks
-from skfairdc.inputs._sample import Sample, read_sample
+from skfairdc.inputs._sample import Sample, read_persons, read_sample
 from skfairdc.inputs._schema import Schema
 from skfairdc.inputs._seeds import draw_seed
 from skfairdc.inputs._sensitive import (
@@ -28,12 +29,20 @@ from skfairdc.inputs._sensitive import (
     Groups,
     check_missing_attribute,
     check_spellings,
-    known_rows,
+    plain_name,
     read_attribute,
     weights_of_known,
 )
 from skfairdc.inputs._spelling import meaning, plain
-from skfairdc.inputs._targets import positive_index, read_labels, read_weights
+from skfairdc.inputs._targets import (
+    class_codes,
+    class_costs,
+    learn_classes,
+    positive_index,
+    read_labels,
+    read_quantities,
+    read_weights,
+)
 from skfairdc.inputs._validation import HINT, read_validation
 
 __all__ = [
@@ -60,21 +69,27 @@ __all__ = [
     "as_table",
     "check_length",
     "check_missing_attribute",
+    "check_parameters",
     "check_same_order",
     "check_spellings",
+    "class_codes",
+    "class_costs",
     "draw_seed",
     "duplicating_columns",
     "is_documents",
     "is_free_text",
     "is_images",
     "is_quantity",
-    "known_rows",
+    "learn_classes",
     "meaning",
     "plain",
+    "plain_name",
     "positive_index",
     "read_attribute",
     "read_file",
     "read_labels",
+    "read_persons",
+    "read_quantities",
     "read_sample",
     "read_validation",
     "read_weights",

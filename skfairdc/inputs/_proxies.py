@@ -15,11 +15,15 @@ def duplicating_columns(X: Table, attribute: Attribute) -> list[Any]:
     """Those that follow from one column of the attribute, as a copy or a one-hot code does."""
     if X.ndim != 2:
         return []  # images and documents have no columns
-    n_rows, found = X.shape[0], set()
-    for column in attribute.columns if n_rows >= FEWEST_ROWS else ():
+    found = set()
+    for column in attribute.columns:
+        known = np.flatnonzero(
+            column.codes >= 0 if isinstance(column, Groups) else ~np.isnan(column)
+        )
         suspects = np.arange(X.shape[1])
-        for count in (_GLANCE, _CHECK):
-            rows = np.linspace(0, n_rows - 1, min(count, n_rows, _most_rows(suspects))).astype(int)
+        for count in (_GLANCE, _CHECK) if len(known) >= FEWEST_ROWS else ():
+            size = min(count, len(known), _most_rows(suspects))
+            rows = known[np.linspace(0, len(known) - 1, size).astype(int)]
             cells = _cells(X, rows, suspects)
             if isinstance(column, Groups):
                 _, first, group = np.unique(
@@ -29,9 +33,10 @@ def duplicating_columns(X: Table, attribute: Attribute) -> list[Any]:
             else:
                 follows = _is_linear(cells, column[rows])
             suspects, cells = suspects[follows], cells[:, follows]
+            if count == _CHECK:
+                found.update(suspects[(cells != cells[0]).any(0)].tolist())
             if not len(suspects):
                 break
-        found.update(suspects[(cells != cells[0]).any(0)].tolist())
     return [X.columns[place] if isinstance(X, pd.DataFrame) else place for place in sorted(found)]
 
 

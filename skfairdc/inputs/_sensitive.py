@@ -1,7 +1,10 @@
 """The sensitive attribute: one column or several, of groups or of quantities."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress, pairwise
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,33 +24,37 @@ _QUINTILES = (0.2, 0.4, 0.6, 0.8)
 
 
 class Groups(NamedTuple):
-    """A code for each row, and the name of each code."""
+    """A code for each row, which is -1 where the group is not known, and the name of each code."""
 
     codes: np.ndarray
     names: list[Any]
 
     def in_order(self, order: Any) -> "Groups":
         """Coded anew, so that the group whose code was ``order[i]`` has the code i."""
-        return Groups(np.argsort(order)[self.codes], [self.names[code] for code in order])
+        codes = np.append(np.argsort(order), -1)[self.codes]
+        return Groups(codes, [self.names[code] for code in order])
+
+    def by_appearance(self) -> "Groups":
+        """Coded in the order in which they first occur, so that renaming them changes no model."""
+        order = pd.unique(np.append(self.codes, np.arange(len(self.names))))
+        return self.in_order(order[order >= 0])
 
     def like(self, known: list[Any]) -> "Groups":
         """Coded by the ``known`` names however they are spelt here, and any others after them."""
-        codes: dict[Any, int] = {}
-        for key in (_meanings, _spellings):
-            codes |= {(key, key(name)): code for code, name in enumerate(known)}
-        names, found = list(known), []
+        by_spelling = {plain_name(name): code for code, name in enumerate(known)}
+        by_meaning = {_meanings(name): code for code, name in enumerate(known)}
+        names, codes = list(known), []
         for name in self.names:
-            code = codes.get((_spellings, _spellings(name)))
-            found.append(
-                codes.get((_meanings, _meanings(name)), len(names)) if code is None else code
-            )
-            names += [name] * (found[-1] == len(names))
-        return Groups(np.array(found)[self.codes], names)
+            codes.append(by_spelling.get(plain_name(name), by_meaning.get(_meanings(name))))
+            if codes[-1] is None:
+                codes[-1] = len(names)
+                names.append(name)
+        return Groups(np.array([*codes, -1])[self.codes], names)
 
 
 @dataclass(frozen=True)
 class Attribute:
-    """Checked columns of the attribute: ``Groups``, or float64 arrays if continuous."""
+    """Checked columns of the attribute: ``Groups``, or if continuous floats, NaN where missing."""
 
     name: str
     columns: list[Groups | np.ndarray]
@@ -57,15 +64,37 @@ class Attribute:
     def types(self) -> list[str]:
         return ["categorical" if isinstance(c, Groups) else "continuous" for c in self.columns]
 
-    def intersections(self, weights: np.ndarray | None = None) -> Groups:
-        """Of all columns, continuous ones cut into quintiles. Codes follow the sorted names."""
-        return _intersect(
-            [c if isinstance(c, Groups) else _quintiles(c, weights) for c in self.columns]
-        )
+    def positions(self, columns: Any) -> list[int]:
+        """Of one column or a sequence of them, given by name or by position."""
+        found = []
+        for column in columns if isinstance(columns, list | tuple) else [columns]:
+            if column in self.column_names:
+                found.append(self.column_names.index(column))
+            elif isinstance(column, Integral) and 0 <= int(column) < len(self.columns):
+                found.append(int(column))
+            else:
+                known = [place if n is None else n for place, n in enumerate(self.column_names)]
+                raise ValueError(f"{self.name} has no column {column!r}. Its columns are {known}.")
+        return found
+
+    def select(self, positions: Sequence[int]) -> "Attribute":
+        names = [self.column_names[place] for place in positions]
+        return Attribute(self.name, [self.columns[place] for place in positions], names)
+
+    def edges(self, weights: np.ndarray | None = None) -> list[np.ndarray | None]:
+        """For each continuous column, those between its quintiles."""
+        return [None if isinstance(c, Groups) else _quintiles(c, weights) for c in self.columns]
+
+    def intersections(self, edges: Sequence[np.ndarray | None]) -> Groups:
+        """Of all columns, continuous ones cut at ``edges``. Codes follow the sorted names."""
+        pairs = zip(self.columns, edges, strict=True)
+        return _intersect([c if isinstance(c, Groups) else _binned(c, cuts) for c, cuts in pairs])
 
     def groups(self, weights: np.ndarray | None = None) -> Groups:
-        """The intersections, of which there must be two or more."""
-        groups = self.intersections(weights)
+        """The intersections, with quintiles, of which there must be two or more."""
+        groups = self.intersections(self.edges(weights))
+        if not groups.names:
+            raise ValueError(f"{self.name} is missing in every row. Give it for some.")
         if len(groups.names) < 2:
             raise ValueError(
                 f"{self.name} has only one group, {groups.names[0]!r}, so there is no gap. Give "
@@ -84,7 +113,7 @@ class Attribute:
         continuous = [c for c in self.columns if not isinstance(c, Groups)]
         if not continuous:
             return _intersect(categorical).codes
-        points = np.column_stack(continuous)
+        points = np.nan_to_num(np.column_stack(continuous))  # such rows have no weight
         if standardise:
             points = points - np.average(points, axis=0, weights=weights)
             spread = np.sqrt(np.average(points**2, axis=0, weights=weights))
@@ -99,12 +128,14 @@ def read_attribute(
     values: Any,
     sensitive_type: Any,
     n_rows: int,
+    missing_attribute: str = "raise",
     *,
     keep: np.ndarray | None = None,
     name: str = "sensitive_features",
     other: str = "X",
 ) -> Attribute:
     """Check that ``values`` has the ``n_rows`` of ``other``, and read those that ``keep`` picks."""
+    check_missing_attribute(missing_attribute)
     columns = as_columns(values, name)
     check_length(len(columns[0]), name, n_rows, other)
     types = list(sensitive_type) if np.ndim(sensitive_type) else [sensitive_type] * len(columns)
@@ -113,27 +144,17 @@ def read_attribute(
             f"sensitive_type must be one of {_TYPES}, or a list with one of them for each of the "
             f"{len(columns)} columns of {name}; got {sensitive_type!r}."
         )
-    read = [
-        _read_column(
-            column if keep is None else column.iloc[keep],
-            kind,
-            name if column.name is None else f"{name} (column {column.name!r})",
-        )
-        for column, kind in zip(columns, types, strict=True)
-    ]
+    read = []
+    for column, kind in zip(columns, types, strict=True):
+        label = name if column.name is None else f"{name} (column {column.name!r})"
+        read.append(found := _read_column(column if keep is None else column[keep], kind, label))
+        missing = found.codes.min() < 0 if isinstance(found, Groups) else np.isnan(found).any()
+        if missing and missing_attribute == "raise":
+            raise ValueError(
+                f"{label} has missing values. Drop those rows, give them a value, or set "
+                'missing_attribute="ignore" on the estimator, scorer, report or comparison.'
+            )
     return Attribute(name, read, [column.name for column in columns])
-
-
-def known_rows(values: Any, name: str = "sensitive_features") -> np.ndarray:
-    """A mask of the rows that have a value in every column."""
-    masks = []
-    for column in as_columns(values, name):
-        codes, distinct = factorize(column)
-        masks.append(np.array([*(folded(each) != "" for each in distinct), False])[codes])
-    known = np.all(masks, axis=0)
-    if not known.any():
-        raise ValueError(f"{name} is missing in every row. Give it for some.")
-    return known
 
 
 def weights_of_known(sensitive_features: Any, sample_weight: Any, missing_attribute: str) -> Any:
@@ -142,7 +163,10 @@ def weights_of_known(sensitive_features: Any, sample_weight: Any, missing_attrib
     if missing_attribute == "raise":
         return sample_weight
     check_same_order(sensitive_features=sensitive_features, sample_weight=sample_weight)
-    known = known_rows(sensitive_features)
+    columns = as_columns(sensitive_features, "sensitive_features")
+    known = np.all([_factorized(column).codes >= 0 for column in columns], axis=0)
+    if not known.any():
+        raise ValueError("sensitive_features is missing in every row. Give it for some.")
     if sample_weight is None:
         return known
     check_length(len(sample_weight), "sample_weight", len(known), "sensitive_features")
@@ -166,10 +190,7 @@ def _read_column(column: pd.Series, kind: str, name: str) -> Groups | np.ndarray
     if kind == "continuous":
         return _read_quantity(column, name)
 
-    codes, distinct = factorize(column)
-    names = distinct.tolist()
-    if codes.min() < 0 or any(folded(group) == "" for group in names):
-        raise _missing(name)
+    codes, names = _factorized(column)
     if (
         kind == "auto"
         and len(names) > _MOST_WHOLE_VALUES
@@ -182,6 +203,16 @@ def _read_column(column: pd.Series, kind: str, name: str) -> Groups | np.ndarray
     check_spellings(names, name)
     keys = [(0, each, "") if isinstance(each, int | float) else (1, 0, str(each)) for each in names]
     return Groups(codes, names).in_order(sorted(range(len(names)), key=keys.__getitem__))
+
+
+def _factorized(column: pd.Series) -> Groups:
+    """Blank text counts as missing."""
+    codes, distinct = factorize(column)
+    names = distinct.tolist()
+    filled = np.array([*(not isinstance(name, str) or folded(name) != "" for name in names), False])
+    if filled[:-1].all():
+        return Groups(codes, names)
+    return Groups(np.where(filled, filled.cumsum() - 1, -1)[codes], list(compress(names, filled)))
 
 
 def check_spellings(values: list[Any], name: str) -> None:
@@ -202,46 +233,49 @@ def _read_quantity(column: pd.Series, name: str) -> np.ndarray:
         raise ValueError(
             f'{name} is not numeric, so it cannot be continuous. Set sensitive_type="categorical".'
         ) from error
-    if np.isnan(numbers).any():
-        raise _missing(name)
     if np.isinf(numbers).any():
         raise ValueError(f"{name} holds infinity. Drop those rows, or give them a finite value.")
     return numbers
 
 
-def _missing(name: str) -> ValueError:
-    return ValueError(
-        f"{name} has missing values. Drop those rows, give them a value, or set "
-        'missing_attribute="ignore" on the estimator, scorer, report or comparison.'
-    )
-
-
-def _spellings(name: Any) -> tuple[Any, ...]:
-    return tuple(map(plain, name if isinstance(name, tuple) else [name]))
+def plain_name(name: Any) -> Any:
+    """A group's name in a form that can be saved."""
+    return tuple(map(plain, name)) if isinstance(name, tuple) else plain(name)
 
 
 def _meanings(name: Any) -> tuple[Any, ...]:
-    return tuple(map(meaning, _spellings(name)))
+    return tuple(meaning(plain(part)) for part in (name if isinstance(name, tuple) else [name]))
 
 
-def _quintiles(values: np.ndarray, weights: np.ndarray | None) -> Groups:
-    weights = np.ones(len(values)) if weights is None else weights
+def _quintiles(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    known = ~np.isnan(values)
+    if not known.any():
+        return np.empty(0)
+    values, weights = values[known], np.ones(known.sum()) if weights is None else weights[known]
     edges = np.quantile(values, _QUINTILES, method="inverted_cdf", weights=weights)
     # Many rows tied at the top are a group of their own, not a reason to have only one.
     lower = values[values < values.max()]
-    edges = np.unique(np.minimum(edges, lower.max())) if len(lower) else edges[:0]
-    bounds = [-np.inf, *edges, np.inf]
-    codes, bins = pd.factorize(edges.searchsorted(values), sort=True)
-    return Groups(codes, [f"({bounds[i]:.4g}, {bounds[i + 1]:.4g}]" for i in bins])
+    return np.unique(np.minimum(edges, lower.max())) if len(lower) else edges[:0]
+
+
+def _binned(values: np.ndarray, edges: Any) -> Groups:
+    # Enough digits to tell the bins apart by name.
+    digits = next(n for n in range(4, 18) if len({f"{e:.{n}g}" for e in edges}) == len(edges))
+    bounds = [f"{edge:.{digits}g}" for edge in (-np.inf, *edges, np.inf)]
+    codes = np.where(np.isnan(values), -1, edges.searchsorted(values))
+    return Groups(codes, [f"({low}, {high}]" for low, high in pairwise(bounds)])
 
 
 def _intersect(columns: list[Groups]) -> Groups:
     if len(columns) == 1:
         return columns[0]
-    codes = np.zeros_like(columns[0].codes)
+    known = np.all([column.codes >= 0 for column in columns], axis=0)
+    codes = np.zeros(np.count_nonzero(known), np.intp)
     names: list[tuple[Any, ...]] = [()]
     for column in columns:
         width = len(column.names)
-        codes, pairs = pd.factorize(codes * width + column.codes, sort=True)
+        codes, pairs = pd.factorize(codes * width + column.codes[known], sort=True)
         names = [(*names[pair // width], column.names[pair % width]) for pair in pairs]
-    return Groups(codes, names)
+    every = np.full(len(known), -1)
+    every[known] = codes
+    return Groups(every, names)

@@ -1,8 +1,10 @@
-"""Labels and row weights."""
+"""Targets, and the weights of rows and classes."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
 
 from skfairdc.inputs._containers import as_columns, factorize
 from skfairdc.inputs._matching import check_length
@@ -53,3 +55,43 @@ def positive_index(classes: list[Any], pos_label: Any) -> int:
     if pos_label not in classes:
         raise ValueError(f"pos_label={pos_label!r} is not a label. Choose one of {classes}.")
     return classes.index(pos_label)
+
+
+def learn_classes(y: np.ndarray) -> np.ndarray:
+    distinct = pd.unique(y)
+    check_classification_targets(distinct if distinct.dtype == object else y)
+    check_spellings(distinct.tolist(), "y")
+    if len(distinct) < 2:
+        raise ValueError(f"y has only one class, {distinct[0]}. Give rows of at least two.")
+    return np.sort(distinct)
+
+
+def class_codes(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    codes, distinct = pd.factorize(y)
+    known = {label: code for code, label in enumerate(classes.tolist())}
+    if unknown := [label for label in distinct.tolist() if label not in known]:
+        raise ValueError(
+            f"y or y_val has the labels {unknown[:10]}, which are not among the classes being "
+            f"learnt, {list(known)}. Drop those rows, or fit afresh on rows that have them."
+        )
+    return np.array([known[label] for label in distinct.tolist()])[codes]
+
+
+def class_costs(class_weight: Any, classes: list[Any], sizes: np.ndarray) -> np.ndarray:
+    """The cost of an error on each class, of which the training rows have these ``sizes``."""
+    if class_weight == "balanced":
+        return 1 / np.where(sizes > 0, sizes, np.inf)
+    costs = np.array([class_weight.get(label, 1) for label in classes], dtype=float)
+    if not (set(class_weight) <= set(classes) and costs.min() >= 0 and 0 < costs.max() < np.inf):
+        raise ValueError(
+            f"class_weight must map some of the labels {classes} to finite weights, none "
+            f"negative and not all 0; got {class_weight}."
+        )
+    return costs
+
+
+def read_quantities(y: np.ndarray) -> np.ndarray:
+    try:
+        return y.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"y must hold numbers ({error}). For labels, use a classifier.") from error

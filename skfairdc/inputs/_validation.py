@@ -9,52 +9,54 @@ from skfairdc._warnings import warn
 from skfairdc.inputs._containers import Table, as_dense, as_pandas, is_documents
 from skfairdc.inputs._images import is_images
 from skfairdc.inputs._sample import Sample, read_sample
+from skfairdc.inputs._sensitive import Groups
 
 HINT = 'A Pipeline transforms X_val only if it is made with transform_input=["X_val"].'
 _ROWS, _COLUMNS = 2000, 100  # that are compared
 _SURELY_SOME = 10  # expected rows, of which chance leaves none once in 20,000 times
 _MOST_CLASSES = 100
+_MOST_SHARED = 0.1  # of the validation rows, with a person among the training rows
 
 
-def read_validation(training: Sample, needs_groups: bool, X: Any, y: Any, sensitive: Any) -> Any:
-    """The ``Sample`` of validation rows that go with the ``training`` rows, or None."""
-    if X is None and y is None and sensitive is None:
+def read_validation(
+    training: Sample, missing_attribute: str, X: Any, y: Any, sensitive: Any, groups: Any
+) -> Sample | None:
+    """The validation rows that go with the ``training`` rows, if there are any."""
+    if X is None:
+        if any(each is not None for each in (y, sensitive, groups)):
+            raise ValueError("X_val, y_val and sensitive_features_val go together. Pass X_val.")
         return None
-    if sensitive is None and needs_groups and training.sensitive_columns:
+    X_given = X if isinstance(X, list) else as_pandas(X)
+    if sensitive is None and {*training.sensitive_columns} & {*getattr(X_given, "columns", ())}:
         sensitive = training.sensitive_columns
-    if X is None or y is None or (needs_groups and sensitive is None):
-        raise ValueError("X_val, y_val and sensitive_features_val go together. Pass all three.")
     types: Any = "auto"
     if training.attribute is not None:
         types, names = training.attribute.types, training.attribute.column_names
         given = sensitive if isinstance(sensitive, list) else as_pandas(sensitive)
         if isinstance(given, pd.DataFrame) and set(given.columns) == set(names):
             sensitive = given[names]
-    options: dict[str, Any] = {"documents": is_documents(training.X), "training": training}
-    validation = read_sample(X, y, None, sensitive, types, training.missing_attribute, **options)
+    options: dict[str, Any] = {"groups": groups, "documents": is_documents(training.X)}
+    validation = read_sample(
+        X, y, None, sensitive, types, missing_attribute, suffix="_val", **options
+    )
     if not (is_images(training.X) or is_documents(training.X)):
         if isinstance(validation.X, pd.DataFrame) != isinstance(training.X, pd.DataFrame):
             raise ValueError(f"X and X_val must both be data frames, or neither. {HINT}")
         if validation.X.shape[1] == training.X.shape[1]:
             _check_same_scale(training.X, validation.X)
-    if training.attribute is not None and validation.attribute is not None:
-        _check_same_groups(training, validation)
+    if validation.attribute is not None and validation.y is not None:
         _check_same_targets(training.y, validation.y)
+    if training.persons is not None and validation.persons is not None:
+        _check_other_persons(training.persons, validation.persons)
     return validation
 
 
-def _check_same_groups(training: Sample, validation: Sample) -> None:
-    assert training.attribute is not None
-    if "continuous" in training.attribute.types:
-        return  # whose quintiles are those of each set of rows
-    codes, names = training.sorted_groups
-    shares = np.bincount(codes, training.frequencies)
-    found = np.bincount(validation.sorted_groups.codes, validation.frequencies, len(names))
-    absent = (found[: len(names)] == 0) & (shares / shares.sum() * found.sum() >= _SURELY_SOME)
-    if absent.any():
-        raise ValueError(
-            f"The validation rows have none of the groups {[names[i] for i in absent.nonzero()[0]]}"
-            ", so nothing would hold their rates. Give rows of every group of the training rows."
+def _check_other_persons(trained: Groups, validated: Groups) -> None:
+    share = pd.Index(validated.names).isin(trained.names)[validated.codes].mean()
+    if share > _MOST_SHARED:
+        warn(
+            f"{share:.0%} of the validation rows are of persons who are in the training rows, so "
+            "the gap measured on them will not hold for new persons. Split the rows by person."
         )
 
 

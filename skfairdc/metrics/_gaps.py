@@ -1,12 +1,15 @@
 """Gaps between the groups' rates of decisions."""
 
+import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
 
-from skfairdc.inputs import positive_index
-from skfairdc.metrics._rates import Decisions
-from skfairdc.metrics._spreads import odds_gap, parity_gap
+from skfairdc.constraints import RATES
+from skfairdc.constraints._predictions import Predictions
+from skfairdc.constraints._spreads import odds_gap, parity_gap
+from skfairdc.inputs import Groups, positive_index
 
 
 def delta_dp(
@@ -43,8 +46,8 @@ def delta_dp(
     >>> delta_dp([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=["a", "a", "b", "b"])
     0.5
     """
-    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
-    return float(parity_gap(rows.selection_rates(), agg))
+    rows = Predictions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    return float(parity_gap(_selection_rates(rows)[0], agg))
 
 
 def delta_eo(
@@ -68,8 +71,8 @@ def delta_eo(
     >>> delta_eo([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=["a", "a", "b", "b"])
     1.0
     """
-    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
-    return float(odds_gap(rows.recalls(), agg))
+    rows = Predictions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    return float(odds_gap(_recalls(rows)[0], agg))
 
 
 def delta_eopp(
@@ -91,8 +94,8 @@ def delta_eopp(
     >>> delta_eopp([1, 1, 1, 0], [1, 0, 1, 0], sensitive_features=["a", "a", "b", "b"])
     0.5
     """
-    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
-    return float(odds_gap(rows.recalls([positive_index(rows.classes, pos_label)]), agg))
+    rows = Predictions.read(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    return float(odds_gap(_recalls(rows, [positive_index(rows.classes, pos_label)])[0], agg))
 
 
 def signed_ddp(
@@ -114,9 +117,9 @@ def signed_ddp(
     >>> signed_ddp([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=[0, 0, 1, 1])
     -0.5
     """
-    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, "categorical")
-    rates = rows.selection_rates()[positive_index(rows.classes, pos_label)]
-    return _advantage(rates, rows.groups.names, advantaged)
+    rows = Predictions.read(y_true, y_pred, sensitive_features, sample_weight, "categorical")
+    rates, groups = _selection_rates(rows)
+    return _advantage(rates[positive_index(rows.classes, pos_label)], groups.names, advantaged)
 
 
 def signed_deo(
@@ -129,9 +132,36 @@ def signed_deo(
     pos_label: Any = None,
 ) -> float:
     """DEO: as :func:`signed_ddp`, for the true-positive rate."""
-    rows = Decisions.read(y_true, y_pred, sensitive_features, sample_weight, "categorical")
-    rates = rows.recalls([positive_index(rows.classes, pos_label)])[0]
-    return _advantage(rates, rows.groups.names, advantaged)
+    rows = Predictions.read(y_true, y_pred, sensitive_features, sample_weight, "categorical")
+    rates, groups = _recalls(rows, [positive_index(rows.classes, pos_label)])
+    return _advantage(rates[0], groups.names, advantaged)
+
+
+def _selection_rates(rows: Predictions) -> tuple[np.ndarray, Groups]:
+    """Of shape (classes, groups)."""
+    groups = rows.attribute.groups(rows.weights)
+    return RATES["selection_rate"].of(rows.confusion(groups)).T, groups
+
+
+def _recalls(rows: Predictions, among: list[int] | None = None) -> tuple[np.ndarray, Groups]:
+    """The same for the true labels, or those ``among``; NaN where a group has none of one."""
+    rows.check_coding()
+    groups = rows.attribute.groups(rows.weights)
+    counts = rows.confusion(groups)
+    among = np.flatnonzero(counts.labelled.any(0)).tolist() if among is None else among
+    rates = RATES["tpr"].of(counts).T[among]
+    cells = [
+        f"group {groups.names[group]!r} with label {rows.classes[among[row]]!r}"
+        for row, group in np.argwhere(np.isnan(rates))
+    ]
+    if cells:
+        warnings.warn(
+            f"There is no row in {len(cells)} cell(s), which the gap leaves out: "
+            f"{'; '.join(cells[:10])}.",
+            UndefinedMetricWarning,
+            stacklevel=3,
+        )
+    return rates, groups
 
 
 def _advantage(rates: np.ndarray, groups: list[Any], advantaged: Any) -> float:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import assert_all_finite, column_or_1d
 
+from skfairdc.constraints._spreads import aggregate
 from skfairdc.inputs import check_length, check_same_order, read_attribute, read_weights
-from skfairdc.metrics._spreads import aggregate
 
 
 def delta_ks(

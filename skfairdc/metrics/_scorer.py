@@ -9,6 +9,8 @@ from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skfairdc.constraints import Constraint
+from skfairdc.constraints._spreads import check_agg
 from skfairdc.inputs import (
     as_pandas,
     check_missing_attribute,
@@ -19,7 +21,6 @@ from skfairdc.inputs import (
 from skfairdc.metrics._distance import distance_correlation, distance_covariance
 from skfairdc.metrics._gaps import delta_dp, delta_eo, delta_eopp
 from skfairdc.metrics._ks import delta_ks
-from skfairdc.metrics._spreads import check_agg
 
 
 def accuracy(
@@ -42,15 +43,17 @@ def make_fairness_scorer(
     missing_attribute: str = "raise",
     **options: Any,
 ) -> "FairnessScorer":
-    """A scorer of the negated gap, so that greater is better.
+    """A scorer of a gap or a constraint, negated where need be so that greater is better.
 
     Parameters
     ----------
-    metric : str or callable
-        "delta_dp", "delta_eo", "delta_eopp" or "delta_ks", which score ``predict``;
-        "distance_covariance" or "distance_correlation", which score ``predict_proba`` if there is
-        one; or a function ``(y_true, y_pred, *, sensitive_features)``. "accuracy" is not negated,
-        and unlike scikit-learn's it serves a model that needs the attribute to predict.
+    metric : str, constraint or callable
+        A ``Parity`` or a ``Bound``, whose ratio or floor is not negated; a ``Bound`` with two
+        sides scores the room to the nearer one. "delta_dp", "delta_eo", "delta_eopp" or
+        "delta_ks", which score ``predict``; "distance_covariance" or "distance_correlation", which
+        score ``predict_proba`` if there is one; or a function
+        ``(y_true, y_pred, *, sensitive_features)``. "accuracy" is not negated, and unlike
+        scikit-learn's it serves a model that needs the attribute to predict.
     sensitive_column : str or list of str, default=None
         The columns of ``X`` that hold the attribute. By default the scorer requests
         ``sensitive_features`` through metadata routing, which must be on.
@@ -71,7 +74,11 @@ def make_fairness_scorer(
             )
         metric = _METRICS[metric]
     # Within a search any error becomes a score of NaN, so what can be checked is checked here.
-    if sensitive_column is None and not get_config()["enable_metadata_routing"]:
+    if (
+        sensitive_column is None
+        and _needs_groups(metric)
+        and not get_config()["enable_metadata_routing"]
+    ):
         raise RuntimeError(
             "Without metadata routing a search never hands sensitive_features to a scorer. Call "
             "sklearn.set_config(enable_metadata_routing=True), or name a sensitive_column of X."
@@ -83,6 +90,10 @@ def make_fairness_scorer(
     return FairnessScorer(metric, sensitive_column, missing_attribute, options)
 
 
+def _needs_groups(metric: Any) -> bool:
+    return not isinstance(metric, Constraint) or metric.columns[0] != ()
+
+
 def needs_attribute(estimator: Any) -> bool:
     """Whether the model, or the one that ends a Pipeline or that a search tunes, does."""
     if isinstance(estimator, Pipeline):
@@ -92,11 +103,11 @@ def needs_attribute(estimator: Any) -> bool:
     return getattr(estimator, "needs_attribute", False)
 
 
-def predict_with(estimator: Any, X: Any, sensitive_features: Any) -> Any:
+def predict_with(estimator: Any, X: Any, sensitive_features: Any, method: str = "predict") -> Any:
     if not needs_attribute(estimator):
-        return estimator.predict(X)
+        return getattr(estimator, method)(X)
     best = getattr(estimator, "best_estimator_", estimator)  # a search's predict takes only X
-    return best.predict(X, sensitive_features=sensitive_features)
+    return getattr(best, method)(X, sensitive_features=sensitive_features)
 
 
 class FairnessScorer:
@@ -139,6 +150,10 @@ class FairnessScorer:
                 return error
             raise
         options = {"sensitive_features": sensitive_features, **self.options}
+        if isinstance(self.metric, Constraint):
+            decisions = predict_with(estimator, X, sensitive_features)
+            options |= {"sample_weight": sample_weight, "missing_attribute": self.missing_attribute}
+            return self.metric.score_of(self.metric(y, decisions, **options))
         if self.metric is not accuracy:
             sample_weight = weights_of_known(
                 sensitive_features, sample_weight, self.missing_attribute
@@ -149,15 +164,15 @@ class FairnessScorer:
             value = self.metric(y, predict_with(estimator, X, sensitive_features), **options)
             return value if self.metric is accuracy else -value
         if not hasattr(estimator, "predict_proba"):
-            return -self.metric(estimator.predict(X), **options)
-        scores = estimator.predict_proba(X)
+            return -self.metric(predict_with(estimator, X, sensitive_features), **options)
+        scores = predict_with(estimator, X, sensitive_features, "predict_proba")
         # Two probabilities lie on a line, along which the exact fast form applies.
         return -self.metric(scores[:, 1] * 2**0.5 if scores.shape[1] == 2 else scores, **options)
 
     def _attribute(self, X: Any, sensitive_features: Any) -> Any:
         if self.sensitive_column is not None:
             sensitive_features = self.sensitive_column
-        if sensitive_features is None:
+        if sensitive_features is None and _needs_groups(self.metric):
             raise ValueError(
                 "The scorer got no sensitive_features. Pass them to the search's fit with metadata "
                 "routing on, or give make_fairness_scorer a sensitive_column."

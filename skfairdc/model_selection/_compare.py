@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import product
 from numbers import Integral
 from typing import Any
@@ -14,14 +15,18 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from skfairdc.estimators._folds import deal_folds
-from skfairdc.estimators._foreign import addressed, seeded_clone
+from skfairdc.constraints import Parity
+from skfairdc.constraints._named import as_constraints
+from skfairdc.constraints._spreads import check_agg
+from skfairdc.estimators.adapter import adapted
 from skfairdc.inputs import (
+    Sample,
     as_columns,
     as_inputs,
-    check_missing_attribute,
     check_same_order,
     draw_seed,
+    learn_classes,
+    positive_index,
     read_labels,
     read_sample,
     split_named_columns,
@@ -29,10 +34,20 @@ from skfairdc.inputs import (
 )
 from skfairdc.metrics import delta_dp, delta_eo
 from skfairdc.metrics._scorer import needs_attribute, predict_with
-from skfairdc.metrics._spreads import check_agg
-from skfairdc.model_selection._fairlearn import adapted
+from skfairdc.model_selection._figures import favourable_class, usefulness
+from skfairdc.steering import deal_folds
+from skfairdc.wrapping import addressed, seeded_clone
 
-_FIGURES = ["accuracy", "delta_dp", "delta_eo", "fit_time"]
+_FIGURES = [
+    "accuracy",
+    "delta_dp",
+    "delta_eo",
+    "ratio",
+    "selection_rate",
+    "recall",
+    "auc",
+    "fit_time",
+]
 
 
 def compare(
@@ -41,6 +56,9 @@ def compare(
     y: Any,
     *,
     sensitive_features: Any,
+    constraints: Any = (),
+    pos_label: Any = None,
+    groups: Any = None,
     cv: Any = 5,
     n_jobs: int | None = None,
     agg: str = "max",
@@ -49,7 +67,7 @@ def compare(
     verbose: bool = True,
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """Cross-validate classifiers on the same folds, for accuracy, ΔDP, ΔEO and the time to fit.
+    """Cross-validate classifiers on the same folds, for their accuracy, fairness and time to fit.
 
     Parameters
     ----------
@@ -58,6 +76,12 @@ def compare(
         that takes the attribute gets it, whether metadata routing is on or off.
     X, y, sensitive_features
         As for an estimator's ``fit``. A column named as the attribute is hidden from every model.
+    constraints : Parity, Bound or a list of them, default=()
+        To be measured on every model, besides the usual figures.
+    pos_label : label, default=None
+        The favourable class. By default the later of two.
+    groups : array-like of shape (n,), default=None
+        Whose row each is. One person's rows share a fold, and estimators that take it get it.
     cv : int, splitter or iterable of splits, default=5
         A number of shuffled folds, stratified by label and group. A splitter is given both as one
         code in place of ``y``.
@@ -75,8 +99,10 @@ def compare(
     Returns
     -------
     DataFrame
-        A row for each name: the means ``accuracy``, ``delta_dp``, ``delta_eo`` and ``fit_time``,
-        each with its ``_std`` over the folds; ``needs_attribute`` to predict; and ``error``. An
+        A row for each name: the means ``accuracy``, ``delta_dp``, ``delta_eo``, ``ratio`` (of the
+        least selection rate to the greatest), ``selection_rate``, ``recall``, ``auc``, ``fit_time``
+        and, under its ``repr``, each constraint's value, each with its ``_std`` over the folds;
+        ``needs_attribute`` to predict; and ``error``. An
         estimator that fails in any fold has the message there, and NaN for its figures.
     """
     if not isinstance(estimators, Mapping) or not estimators:
@@ -84,36 +110,36 @@ def compare(
     check_agg(agg)
     if sensitive_features is None:
         raise ValueError("compare needs sensitive_features: its values, or a column's name.")
-    check_missing_attribute(missing_attribute)
-    check_same_order(X=X, y=y, sensitive_features=sensitive_features)
+    listed = as_constraints(constraints)
+    if names := [each for each in listed if isinstance(each, str)]:
+        raise ValueError(
+            f"constraints takes a Parity or a Bound, and not a name such as {names[0]}."
+        )
+    check_same_order(X=X, y=y, sensitive_features=sensitive_features, groups=groups)
     X, sensitive_features, _ = split_named_columns(as_inputs(X, documents=True), sensitive_features)
     options = sensitive_type, missing_attribute
-    sample = read_sample(X, y, None, sensitive_features, *options, documents=True)
-    assert sample.attribute is not None
-    seed = draw_seed(random_state)
-    splits = _splits(cv, X, read_labels(sample.y, "y")[0], sample.groups.codes, seed)
-
+    sample = read_sample(X, y, None, sensitive_features, *options, groups=groups, documents=True)
     columns = as_columns(sensitive_features, "sensitive_features")
     attribute = columns[0] if len(columns) == 1 else pd.concat(columns, axis=1)
-    data = (
-        X,
-        sample.y,
-        attribute.reset_index(drop=True).set_axis(getattr(X, "index", range(len(attribute)))),
-        sample.groups,
-        sample.frequencies,
-    )
+    attribute = attribute.set_axis(getattr(X, "index", range(len(attribute))))
+    classes = learn_classes(sample.y).tolist()
+    if (label := favourable_class(classes, pos_label)) is not None:
+        positive_index(classes, label)
+    seed = draw_seed(random_state)
+    trial = _Trial(sample, attribute, listed, label, agg, missing_attribute, seed)
+
+    splits = _splits(cv, sample, seed)
     models = [
         adapted(each, sensitive_type=sensitive_type, random_state=seed)
         for each in estimators.values()
     ]
-    jobs = [
-        delayed(_run)(model, data, split, seed, agg) for model, split in product(models, splits)
-    ]
+    jobs = [delayed(trial)(model, *split) for model, split in product(models, splits)]
     done = Parallel(n_jobs, return_as="generator")(jobs)
     results = list(tqdm(done, total=len(jobs), unit="fit", disable=not verbose))
 
+    figures = [*_FIGURES, *map(repr, listed)]
     rows = [
-        _summary(results[place * len(splits) :][: len(splits)], needs_attribute(model))
+        _summary(results[place * len(splits) :][: len(splits)], figures, needs_attribute(model))
         for place, model in enumerate(models)
     ]
     return pd.DataFrame(
@@ -121,49 +147,87 @@ def compare(
     )
 
 
-def _splits(cv: Any, X: Any, labels: np.ndarray, groups: np.ndarray, seed: int) -> list[Any]:
+def _splits(cv: Any, sample: Sample, seed: int) -> list[Any]:
+    assert sample.attribute is not None
+    labels, groups = read_labels(sample.y, "y")[0], sample.attribute.groups().by_appearance().codes
+    persons = None if sample.persons is None else sample.persons.codes
     if not isinstance(cv, Integral):
-        return list(check_cv(cv).split(X, labels * (groups.max() + 1) + groups))
+        cells = labels * (groups.max() + 2) + groups + 1
+        return list(check_cv(cv).split(sample.X, cells, *[persons] * (persons is not None)))
     if not 2 <= int(cv) <= len(labels):
         raise ValueError(f"cv must be from 2 to the number of rows; got {cv}.")
-    folds = deal_folds(labels, groups, int(cv), seed)
+    folds = deal_folds([labels, groups], int(cv), seed, persons)
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(cv)]
 
 
-def _run(model: Any, data: tuple[Any, ...], split: Any, seed: int, agg: str) -> list[float] | str:
-    """The figures of one fold, or what went wrong."""
-    (X, y, attribute, groups, known), (train, test) = data, split
-    try:
-        model = seeded_clone(model, seed)
-        if known is not None:
+@dataclass(frozen=True)
+class _Trial:
+    """Called, it gives the figures of a model on one fold, or what went wrong."""
+
+    sample: Sample
+    attribute: Any
+    constraints: list[Any]
+    favourable: Any
+    agg: str
+    missing_attribute: str
+    seed: int
+
+    def __call__(self, model: Any, train: np.ndarray, test: np.ndarray) -> dict[str, float] | str:
+        try:
+            model, seconds = self._fit(seeded_clone(model, self.seed), train)
+            return self._figures(model, test) | {"fit_time": seconds}
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+
+    def _fit(self, model: Any, rows: np.ndarray) -> tuple[Any, float]:
+        sample = self.sample
+        if self.missing_attribute == "ignore":
             names = [name for name in model.get_params() if name.endswith("missing_attribute")]
             model.set_params(**dict.fromkeys(names, "ignore"))
-        given = dict.fromkeys(_keywords(model), attribute.iloc[train])
+        given = dict.fromkeys(_keywords(model, "sensitive_features"), self.attribute.iloc[rows])
+        if sample.persons is not None:
+            given |= dict.fromkeys(_keywords(model, "groups"), sample.persons.codes[rows])
         start = time.perf_counter()
-        model.fit(take_rows(X, train), y[train], **given)
-        seconds = time.perf_counter() - start
-        decisions = predict_with(model, take_rows(X, test), attribute.iloc[test])
-        named = pd.Categorical.from_codes(groups.codes[test], list(map(repr, groups.names)))
-        weights = None if known is None else known[test]
-        gaps = [
-            gap(y[test], decisions, sensitive_features=named, sample_weight=weights, agg=agg)
-            for gap in (delta_dp, delta_eo)
-        ]
-        return [float(np.mean(y[test] == decisions)), *gaps, seconds]
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
+        model.fit(take_rows(sample.X, rows), sample.y[rows], **given)
+        return model, time.perf_counter() - start
+
+    def _figures(self, model: Any, rows: np.ndarray) -> dict[str, float]:
+        sample, attribute = self.sample, self.attribute.iloc[rows]
+        assert sample.attribute is not None
+        X, y = take_rows(sample.X, rows), sample.y[rows]
+        decisions = np.asarray(predict_with(model, X, attribute))
+        codes, names = sample.attribute.groups()
+        named = pd.Categorical.from_codes(codes[rows], list(map(repr, names)))
+        known = {"sensitive_features": named, "sample_weight": codes[rows] >= 0}
+        figures = {"accuracy": float(np.mean(y == decisions))}
+        figures |= {
+            gap.__name__: gap(y, decisions, agg=self.agg, **known) for gap in (delta_dp, delta_eo)
+        }
+        if (label := self.favourable) is not None:
+            scores = None
+            if hasattr(model, "predict_proba"):
+                scores = predict_with(model, X, attribute, "predict_proba")[
+                    :, list(model.classes_).index(label)
+                ]
+            figures |= usefulness(y == label, decisions == label, scores)
+            figures["ratio"] = Parity("selection_rate", min_ratio=1)(
+                y, decisions, pos_label=label, **known
+            )
+        options = {"sensitive_features": attribute, "sensitive_type": sample.attribute.types}
+        options |= {"pos_label": label, "missing_attribute": self.missing_attribute}
+        return figures | {repr(each): each(y, decisions, **options) for each in self.constraints}
 
 
-def _keywords(model: Any) -> list[str]:
+def _keywords(model: Any, name: str) -> list[str]:
     if get_config()["enable_metadata_routing"]:
-        return list(get_routing_for_object(model).consumes("fit", ["sensitive_features"]))
-    return addressed(model, "sensitive_features")
+        return list(get_routing_for_object(model).consumes("fit", [name]))
+    return addressed(model, name)
 
 
-def _summary(folds: list[Any], needs: bool) -> dict[str, Any]:
+def _summary(folds: list[Any], figures: list[str], needs: bool) -> dict[str, Any]:
     error = next((fold for fold in folds if isinstance(fold, str)), None)
-    figures = np.array(folds) if error is None else np.full((1, len(_FIGURES)), np.nan)
     row: dict[str, Any] = {}
-    for name, values in zip(_FIGURES, figures.T, strict=True):
+    for name in figures:
+        values = np.array([np.nan if error else fold.get(name, np.nan) for fold in folds])
         row |= {name: values.mean(), f"{name}_std": values.std()}
     return row | {"needs_attribute": needs, "error": error}

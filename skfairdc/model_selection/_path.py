@@ -2,22 +2,24 @@
 
 import copy
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import clone, is_classifier
 from sklearn.utils.parallel import Parallel, delayed
 
-from skfairdc.estimators._base import BaseNetwork
-from skfairdc.estimators._fitting import Fitting
-from skfairdc.estimators._parameters import check_parameters
-from skfairdc.estimators._stack import can_stack, train_stacked
-from skfairdc.training import default_modes, serial_numpy
+from skfairdc.constraints import Parity
+from skfairdc.constraints._named import NAMES, as_constraints
+from skfairdc.estimators._steered import BaseSteered, Prepared
+from skfairdc.inputs import check_parameters
+from skfairdc.model_selection._figures import favourable_class, usefulness
+from skfairdc.steering import Outcome
 
 _MAX_GAPS = np.linspace(0.01, 0.2, 20).round(2).tolist()
+_COLUMNS = {"gap": ["max_gap"], "ratio": ["min_ratio"], "bound": ["at_least", "at_most"]}
+_MIN_RATIOS = np.linspace(0.5, 0.95, 10).round(2).tolist()
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,13 @@ class FairnessPath:
     Attributes
     ----------
     estimators : list
-        Fitted, in the order asked for.
+        Fitted, in the order asked for. Each has its own ``constraints_``.
     table : DataFrame
-        A row for each: ``max_gap`` or ``fairness_weight``; then, as estimated for new rows,
-        ``accuracy`` (``r2`` for a regressor), ``gap``, its 95% interval ``gap_low`` and
-        ``gap_high``, and ``changed_share``.
+        A row for each: what was varied; then, as estimated for new rows, ``accuracy`` (``r2`` for
+        a regressor); the widest ``gap``, the least ``ratio`` and the tightest ``bound``, where
+        there are such constraints, each with a 95% interval such as ``gap_low`` to ``gap_high``;
+        ``changed_share``; whether every constraint ``holds``; and for a favourable class
+        ``selection_rate``, ``recall`` and ``auc``.
     """
 
     estimators: list[Any]
@@ -39,79 +43,149 @@ class FairnessPath:
 
 
 def fairness_path(
-    estimator: BaseNetwork,
+    estimator: Any,
     X: Any,
     y: Any,
     *,
     sensitive_features: Any,
     max_gaps: Iterable[float] | None = None,
+    min_ratios: Iterable[float] | None = None,
+    constraints: Iterable[Any] | None = None,
     fairness_weights: Iterable[float] | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
     X_val: Any = None,
     y_val: Any = None,
     sensitive_features_val: Any = None,
+    groups_val: Any = None,
     n_jobs: int | None = None,
 ) -> FairnessPath:
-    """Fit a copy of ``estimator`` for each gap, or for each weight of the penalty.
+    """Fit a copy of ``estimator`` for each gap, ratio, set of constraints or weight of the penalty.
 
-    Each copy equals what its own ``fit`` would give. All gaps share one training, and differ only
-    in their multipliers. Each weight needs its own network, and without validation rows four more,
+    Each copy equals what its own ``fit`` would give. Copies that differ only in their bounds share
+    one training. Each weight needs its own network, and without validation rows four more,
     cross-fitted, so that the table never shows training rows' figures. On a GPU the built-in
     networks of all weights train side by side, which equals separate fits up to rounding.
 
     Parameters
     ----------
-    estimator : one of this package's network estimators
+    estimator : one of this package's classifiers or its regressor
         It is left as it is.
-    X, y, sensitive_features, sample_weight, X_val, y_val, sensitive_features_val
+    X, y, sensitive_features, sample_weight, groups
+        As for its ``fit``.
+    X_val, y_val, sensitive_features_val, groups_val
         As for its ``fit``.
     max_gaps : iterable of float, default=None
-        By default 0.01, 0.02, …, 0.2.
+        For each of the estimator's constraints that is a gap. By default 0.01, 0.02, …, 0.2.
+    min_ratios : iterable of float, default=None
+        For each that is a ratio or, if none is, for each parity. By default, if it has only
+        ratios, 0.5, 0.55, …, 0.95.
+    constraints : iterable, default=None
+        Values for its ``constraints``.
     fairness_weights : iterable of float, default=None
-        Numeric weights, in place of gaps.
+        Numeric weights, for a network. Give at most one of these four.
     n_jobs : int, default=None
         How many weights train at once, through joblib.
     """
-    if not isinstance(estimator, BaseNetwork):
+    if not isinstance(estimator, BaseSteered):
         raise TypeError(
-            f"estimator must be one of skfairdc's network estimators; got {estimator!r}. For a "
-            "Pipeline, transform X first and pass the last step."
+            f"estimator must be one of skfairdc's classifiers or its regressor; got {estimator!r}. "
+            "For a Pipeline, transform X first and pass the last step."
         )
-    if max_gaps is not None and fairness_weights is not None:
-        raise ValueError("Give max_gaps or fairness_weights, not both.")
-    if fairness_weights is None:
-        name, values = "max_gap", list(_MAX_GAPS if max_gaps is None else max_gaps)
+    options = {
+        "max_gap": max_gaps,
+        "min_ratio": min_ratios,
+        "constraints": constraints,
+        "fairness_weight": fairness_weights,
+    }
+    name, values = _varied(estimator, options)
+    settings = [_parameters(estimator, name, value) for value in values]
+
+    shared = clone(estimator).set_params(**settings[0])
+    if hasattr(shared, "fairness_weight"):
+        # Any weight but 0 requires the attribute, which the table needs even for a weight of 0.
+        shared.set_params(fairness_weight=1 if name == "fairness_weight" else "auto")
+    validation = X_val, y_val, sensitive_features_val, groups_val
+    prepared = shared.prepare(X, y, sample_weight, sensitive_features, groups, validation)
+    prepared.always_measures = True
+    models = [copy.copy(shared).set_params(**each) for each in settings]
+    if name == "fairness_weight" and not shared.train_side_by_side(prepared, values):
+        points = Parallel(n_jobs)(delayed(_point)(model, prepared) for model in models)
     else:
-        name, values = "fairness_weight", list(fairness_weights)
-    if not values or any(isinstance(value, str) for value in values):
-        raise ValueError(f"{name}s must be one or more numbers; got {values}.")
+        points = [_point(model, prepared) for model in models]
+    rows = [{name: value} | figures for value, (_, figures) in zip(values, points, strict=True)]
+    return FairnessPath([model for model, _ in points], pd.DataFrame(rows))
+
+
+def _varied(estimator: Any, options: dict[str, Any]) -> tuple[str, list[Any]]:
+    given = {name: list(values) for name, values in options.items() if values is not None}
+    if len(given) > 1:
+        raise ValueError(
+            "Give max_gaps, min_ratios, constraints or fairness_weights, not both or more."
+        )
+    if not given:
+        kinds = {_kind(each) for each in _constraints_of(estimator)}
+        return ("min_ratio", _MIN_RATIOS) if "max_gap" not in kinds else ("max_gap", _MAX_GAPS)
+    ((name, values),) = given.items()
+    if not values or (name != "constraints" and any(isinstance(each, str) for each in values)):
+        raise ValueError(f"{name.removesuffix('s')}s must be one or more numbers; got {values}.")
     for value in values:
         check_parameters({name: value})
-
-    # Any weight but 0 has the attribute read, which the table needs even for a weight of 0.
-    shared = clone(estimator).set_params(fairness_weight="auto" if name == "max_gap" else 1)
-    validation = X_val, y_val, sensitive_features_val
-    with serial_numpy(), default_modes():
-        fitting = shared._start(X, y, sample_weight, sensitive_features, *validation)
-        if name == "fairness_weight" and _is_worth_stacking(fitting.device) and can_stack(fitting):
-            train_stacked(fitting, values)
-    if name == "max_gap" or fitting.networks:  # what is left to do shares one training
-        points = [_point(fitting, name, value) for value in values]
-    else:
-        points = Parallel(n_jobs)(delayed(_point)(fitting, name, value) for value in values)
-    estimators, rows = map(list, zip(*points, strict=True))
-    score = "accuracy" if is_classifier(estimator) else "r2"
-    columns = [name, score, "gap", "gap_low", "gap_high", "changed_share"]
-    return FairnessPath(estimators, pd.DataFrame(rows, columns=columns))
+    return name, values
 
 
-def _point(fitting: Fitting, name: str, value: float) -> tuple[Any, list[float]]:
-    model = copy.copy(fitting.estimator).set_params(**{name: value})
-    with serial_numpy(), default_modes():
-        report = model._finish(fitting) or fitting.cross_validated(value).report()
-    gaps = report.estimate.gap, *report.estimate.interval
-    return model, [value, report.score, *gaps, report.changed_share]
+def _constraints_of(estimator: Any) -> list[Any]:
+    return as_constraints(getattr(estimator, "constraints", "demographic_parity"))
 
 
-def _is_worth_stacking(device: torch.device) -> bool:
-    return device.type != "cpu"
+def _kind(constraint: Any) -> str:
+    return "max_gap" if isinstance(constraint, str) else next(iter(constraint.bounds))
+
+
+def _parameters(estimator: Any, name: str, value: Any) -> dict[str, Any]:
+    listed = _constraints_of(estimator)
+    if name not in ("max_gap", "min_ratio") or (
+        name == "max_gap" and all(isinstance(each, str) for each in listed)
+    ):
+        return {name: value}
+    has_some = any(_kind(each) == name for each in listed)
+
+    def changed(each: Any) -> list[Any]:
+        if (has_some and _kind(each) != name) or not isinstance(each, str | Parity):
+            return [each]
+        if isinstance(each, Parity):
+            bounds: dict[str, Any] = {"max_gap": None, "min_ratio": None, name: value}
+            return [replace(each, **bounds)]
+        if name == "max_gap":
+            return [each]
+        rates = ["tpr", "fpr"] if each == "equalized_odds" else [NAMES[each]]
+        return [Parity(rate, min_ratio=value) for rate in rates]
+
+    if not is_classifier(estimator) or not any(isinstance(each, str | Parity) for each in listed):
+        raise ValueError(f"The estimator has no constraint that takes a {name}. Vary another.")
+    parameters = {"constraints": [new for each in listed for new in changed(each)]}
+    return parameters | ({"max_gap": value} if name == "max_gap" else {})
+
+
+def _point(model: Any, prepared: Prepared) -> tuple[Any, dict[str, Any]]:
+    outcome: Outcome = model.fit_prepared(prepared)
+    figures: dict[str, Any] = {"accuracy" if is_classifier(model) else "r2": outcome.score}
+    for column, kinds in _COLUMNS.items():
+        if own := [each for each in outcome.findings if each.kind in kinds]:
+            worst = max(own, key=lambda each: each.excess)
+            figures |= {
+                column: worst.expected,
+                f"{column}_low": worst.low,
+                f"{column}_high": worst.high,
+            }
+    figures |= {
+        "changed_share": outcome.changed_share,
+        "holds": all(each.holds for each in outcome.findings),
+    }
+    classes = model.classes_.tolist() if is_classifier(model) else []
+    if classes and (label := favourable_class(classes, model.pos_label)) is not None:
+        code, logits = classes.index(label), outcome.out_of_fold
+        is_positive = None if outcome.targets is None else outcome.targets == code
+        leads = logits[code] - np.logaddexp.reduce(np.delete(logits, code, axis=0))
+        figures |= usefulness(is_positive, logits.argmax(0) == code, leads, outcome.weights)
+    return model, figures

@@ -3,25 +3,35 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from skfairdc.constraints import Constraint, Parity
 
-def best_within(max_gap: float, *, gap: str, score: str) -> Callable[[Mapping[str, Any]], int]:
-    """A ``refit=`` rule: the best ``score`` among candidates whose mean ``gap`` is small enough.
 
-    If none is, the rule warns and takes the smallest gap. A candidate with a NaN is never taken.
-    Nor is one with a gap of exactly 0 and the worst score, the mark of a constant model, unless
-    there is no other.
+def best_within(
+    max_gap: float | Constraint | Mapping[str, float | Constraint] | None = None,
+    *,
+    gap: str | None = None,
+    score: str,
+    min_ratio: float | None = None,
+) -> Callable[[Mapping[str, Any]], int]:
+    """A ``refit=`` rule: the best ``score`` among the candidates that meet a bound on average.
+
+    If none does, the rule warns and takes the closest. A candidate with a NaN is never taken. Nor
+    is one with perfect parity and the worst score, the mark of a constant model, unless there is
+    no other.
 
     Parameters
     ----------
-    max_gap : float
-        The ceiling on the mean cross-validated gap, as a fraction.
+    max_gap : float, constraint or dict, default=None
+        The ceiling on the mean cross-validated ``gap``, or the constraint that its scorer was made
+        of. For several at once, a dict from keys of ``scoring`` to either.
     gap, score : str
-        Keys of the search's ``scoring``. The gap may be negated, as scorers give it.
+        Keys of the search's ``scoring``. A gap may be negated, as scorers give it.
+    min_ratio : float, default=None
+        In place of ``max_gap``, where the scorer gives a ratio.
 
     Examples
     --------
@@ -29,37 +39,57 @@ def best_within(max_gap: float, *, gap: str, score: str) -> Callable[[Mapping[st
     >>> best_within(0.05, gap="dp", score="acc")(results)
     1
     """
-    if not (isinstance(max_gap, Real) and 0 <= max_gap <= 1):
-        raise ValueError(f"max_gap must be a fraction in [0, 1], such as 0.02; got {max_gap!r}.")
-    return _BestWithin(max_gap, gap, score)
+    if (max_gap is None) == (min_ratio is None) or isinstance(max_gap, Mapping) == (
+        gap is not None
+    ):
+        raise ValueError(
+            "Give max_gap or min_ratio, with the key of its scorer as gap; or a dict of them alone."
+        )
+    bounds = max_gap if isinstance(max_gap, Mapping) else {str(gap): max_gap}
+    constraints = {
+        key: bound
+        if isinstance(bound, Constraint)
+        else Parity("selection_rate", max_gap=bound, min_ratio=min_ratio)
+        for key, bound in bounds.items()
+    }
+    return _BestWithin(constraints, score)
 
 
 @dataclass(frozen=True)
 class _BestWithin:
-    max_gap: float
-    gap: str
+    constraints: dict[str, Constraint]
     score: str
 
     def __call__(self, cv_results: Mapping[str, Any]) -> int:
-        gaps = np.abs(mean_scores(cv_results, "gap", self.gap))
         scores = mean_scores(cv_results, "score", self.score)
-        usable = np.isfinite(gaps) & np.isfinite(scores)
+        shortfalls, are_equal = [], []
+        for key, constraint in self.constraints.items():
+            values = mean_scores(cv_results, "gap", key)
+            values = -np.abs(values) if "max_gap" in constraint.bounds else values
+            shortfalls.append(constraint.least_score - values)
+            if isinstance(constraint, Parity):
+                are_equal.append(values == ("min_ratio" in constraint.bounds))
+        shortfall = np.max(shortfalls, axis=0)
+        usable = np.isfinite(shortfall) & np.isfinite(scores)
         if not usable.any():
             raise ValueError(
-                f"Every candidate has NaN for {self.gap!r} or {self.score!r}. Search with "
-                'error_score="raise" to see why.'
+                f"Every candidate has NaN for one of {[*self.constraints, self.score]}. Search "
+                'with error_score="raise" to see why.'
             )
-        constant = (gaps == 0) & (scores == scores[usable].min())
+        constant = np.all(are_equal or [False], axis=0) & (scores == scores[usable].min())
         if (usable & ~constant).any():
             usable &= ~constant
-        within = usable & (gaps <= self.max_gap)
+        within = usable & (shortfall <= 0)
         if within.any():
             return int(np.where(within, scores, -np.inf).argmax())
-        closest = int(np.where(usable, gaps, np.inf).argmin())
+        closest = int(np.where(usable, shortfall, np.inf).argmin())
         which = "No candidate but a constant one" if (constant & ~usable).any() else "No candidate"
+        asked = " and ".join(
+            f"{key!r} within {', '.join(f'{kind}={bound}' for kind, bound in each.bounds.items())}"
+            for key, each in self.constraints.items()
+        )
         warnings.warn(
-            f"{which} has {self.gap!r} within max_gap={self.max_gap}. "
-            f"Taking the closest, at {gaps[closest]:.4f}.",
+            f"{which} has {asked}. Taking the closest, which misses by {shortfall[closest]:.4f}.",
             stacklevel=2,
         )
         return closest

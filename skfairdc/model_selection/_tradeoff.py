@@ -10,7 +10,14 @@ from skfairdc._plotting import as_typed, axes, in_percent, style
 from skfairdc.model_selection._path import FairnessPath
 from skfairdc.model_selection._refit import mean_scores
 
-_LABELS = {"delta_dp": "ΔDP", "delta_eo": "ΔEO", "accuracy": "Accuracy", "r2": "R²", "gap": "Gap"}
+_LABELS = {
+    "delta_dp": "ΔDP",
+    "delta_eo": "ΔEO",
+    "accuracy": "Accuracy",
+    "r2": "R²",
+    "gap": "Gap",
+    "ratio": "Ratio",
+}
 _MOST_NAMED = 16  # points that get an entry each in the legend
 _SERIES = "skfairdc series"
 
@@ -27,6 +34,7 @@ class TradeoffDisplay:
     names : list of str, default=None
         One for each point. Without them the points are one series.
     gap_name, score_name : str
+        A ``gap_name`` of "ratio" says that greater is fairer.
 
     Attributes
     ----------
@@ -53,18 +61,20 @@ class TradeoffDisplay:
 
     @classmethod
     def from_path(cls, path: FairnessPath, *, ax: Any = None, name: str | None = None) -> Self:
-        """Draw a :func:`fairness_path`. The bars are the gaps' 95% intervals."""
-        table, score = path.table, path.table.columns[1]
-        errors = np.abs(table[["gap_low", "gap_high"]].to_numpy().T - table["gap"].to_numpy())
-        return cls(table["gap"], table[score], gap_errors=errors, score_name=score).plot(ax, name)
+        """Draw a :func:`fairness_path`, by its gap or ratio. The bars are their 95% intervals."""
+        table, (varied, score, first) = path.table, path.table.columns[:3]
+        gap = "ratio" if varied == "min_ratio" else first
+        errors = np.abs(table[[f"{gap}_low", f"{gap}_high"]].to_numpy().T - table[gap].to_numpy())
+        display = cls(table[gap], table[score], gap_errors=errors, gap_name=gap, score_name=score)
+        return display.plot(ax, name)
 
     @classmethod
     def from_comparison(
         cls, table: pd.DataFrame, *, gap: str = "delta_dp", ax: Any = None, name: str | None = None
     ) -> Self:
         """Draw what :func:`compare` gives. The bars are standard deviations over the folds."""
-        if gap not in ("delta_dp", "delta_eo"):
-            raise ValueError(f'gap must be "delta_dp" or "delta_eo"; got {gap!r}.')
+        if gap not in ("delta_dp", "delta_eo", "ratio"):
+            raise ValueError(f'gap must be "delta_dp", "delta_eo" or "ratio"; got {gap!r}.')
         marks = table["needs_attribute"].map({True: " (needs the attribute)", False: ""})
         return cls(
             table[gap],
@@ -105,7 +115,11 @@ class TradeoffDisplay:
         self.ax_ = ax = axes(ax, size=(9 if named else 7, 4.5))
         self.figure_ = ax.figure
         shown = np.flatnonzero(np.isfinite(self.gaps + self.scores))
-        order = shown[np.lexsort((-self.scores[shown], self.gaps[shown]))]
+        order = shown[
+            np.lexsort(
+                (-self.scores[shown], self.gaps[shown] * (-1 if self.gap_name == "ratio" else 1))
+            )
+        ]
         best = np.maximum.accumulate(np.append(-np.inf, self.scores[order]))
         self.front_ = order[self.scores[order] > best[:-1]]
 

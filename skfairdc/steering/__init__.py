@@ -1,22 +1,29 @@
-"""Measuring a model's gap on rows that it has not seen, and closing it. numpy only."""
+"""Scores and constraints in, a correction and its evidence out. It knows nothing of networks."""
 
-from skfairdc.steering._cells import Cells
-from skfairdc.steering._decisions import ClassDecisions, Decisions, QuantityDecisions
-from skfairdc.steering._held_out import HeldOut, Report, Scores, ScoreSet
-from skfairdc.steering._steer import find_multipliers, find_weight
-from skfairdc.steering._warnings import warn_of_constant, warn_of_shortfall
+from skfairdc.steering._correction import Correction, Scores
+from skfairdc.steering._decisions import Decisions
+from skfairdc.steering._evidence import CONSTANT, Outcome
+from skfairdc.steering._folds import FOLDS, deal_folds
+from skfairdc.steering._held_out import HeldOut, rows_to_score
+from skfairdc.steering._known import known_memberships
+from skfairdc.steering._plan import Labelled, Plan, warn_of_duplicates
+from skfairdc.steering._request import Request
+from skfairdc.steering._weight import find_weight
 
 __all__ = [
-    "Cells",
-    "ClassDecisions",
+    "CONSTANT",
+    "FOLDS",
+    "Correction",
     "Decisions",
     "HeldOut",
-    "QuantityDecisions",
-    "Report",
-    "ScoreSet",
+    "Labelled",
+    "Outcome",
+    "Plan",
+    "Request",
     "Scores",
-    "find_multipliers",
+    "deal_folds",
     "find_weight",
-    "warn_of_constant",
-    "warn_of_shortfall",
+    "known_memberships",
+    "rows_to_score",
+    "warn_of_duplicates",
 ]

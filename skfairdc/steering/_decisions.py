@@ -1,4 +1,4 @@
-"""How outputs become decisions, which rates of them count, and what changing them costs."""
+"""How outputs become decisions, and what changing them costs."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -8,9 +8,16 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, softmax
 from sklearn.metrics import r2_score
 
-from skfairdc.metrics._spreads import aggregate, odds_gap, parity_gap
-
+N_BINS = 32  # of a quantity
 _REACH = 6  # in widths of the smoothing: farther rows are decided
+_CONSTANT = 0.1  # of the targets' variety, below which predictions count as constant
+
+
+class Directions(NamedTuple):
+    """Multiplier j lowers the output ``owners[j]`` of each row by ``matrix[j]``."""
+
+    matrix: np.ndarray  # (multipliers, n)
+    owners: np.ndarray  # (multipliers,)
 
 
 class Margin(NamedTuple):
@@ -20,23 +27,22 @@ class Margin(NamedTuple):
     rows: np.ndarray  # (k,): those near a boundary
     others: np.ndarray  # (k,): the decision beyond it
     crossed: np.ndarray  # (k,): the share of the row that counts as beyond it
-    slopes: np.ndarray  # (k, multipliers): of that share
+    slopes: np.ndarray  # (multipliers, k): of that share
     cost: float
     cost_slope: np.ndarray
     cost_curvature: np.ndarray
 
 
 class Decisions(ABC):
-    """Rate r of a group is ``readout[r] @ P(decision | group, strata[r])``.
+    """For rows with these uncorrected ``outputs`` (outputs, n) and ``costs``, which sum to 1."""
 
-    Outputs have the shape (outputs, n). ``costs`` are the rows' weights, and sum to 1.
-    """
+    def __init__(self, outputs: np.ndarray, costs: np.ndarray, anchor: np.ndarray) -> None:
+        self.uncorrected, self.costs = outputs, costs
+        self.anchor = anchor.astype(outputs.dtype)[:, None]
 
-    readout: np.ndarray
-    strata: np.ndarray
-
-    def __init__(self, targets: np.ndarray, costs: np.ndarray, agg: str) -> None:
-        self.targets, self.costs, self.agg = targets, costs, agg
+    @staticmethod
+    def of(outputs: np.ndarray, costs: np.ndarray, anchor: np.ndarray) -> "Decisions":
+        return (QuantityDecisions if len(outputs) == 1 else ClassDecisions)(outputs, costs, anchor)
 
     @abstractmethod
     def decide(self, outputs: np.ndarray) -> np.ndarray:
@@ -51,170 +57,127 @@ class Decisions(ABC):
         return 1.0
 
     @abstractmethod
-    def margin(
-        self, outputs: np.ndarray, before: np.ndarray, directions: np.ndarray, smoothing: float
-    ) -> Margin:
-        """The smoothed decisions of ``outputs``, which were ``before`` until corrected."""
+    def margin(self, outputs: np.ndarray, directions: Directions, smoothing: float) -> Margin:
+        """The smoothed decisions of corrected ``outputs``."""
 
     @abstractmethod
-    def gap(self, rates: np.ndarray) -> np.ndarray:
-        """The gap of each (rates, groups) array along the leading axes. NaN rates are left out."""
-
-    @abstractmethod
-    def score(self, outputs: np.ndarray, weights: np.ndarray) -> float:
+    def score(self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> float:
         """What the estimator's ``score`` would say."""
 
     @abstractmethod
-    def is_constant(self, outputs: np.ndarray) -> bool:
-        """Whether the predictions vary far less than the targets do."""
+    def is_constant(self, outputs: np.ndarray, targets: np.ndarray) -> bool:
+        """Whether the predictions vary far less than the ``targets`` do."""
 
 
 class ClassDecisions(Decisions):
-    """The likeliest class. Its rates are taken within ``labels``, or over all rows if None."""
+    """The class whose logit is furthest above the anchor."""
 
-    def __init__(
-        self,
-        targets: np.ndarray,
-        costs: np.ndarray,
-        agg: str,
-        n_classes: int,
-        labels: list[int] | None,
-    ) -> None:
-        super().__init__(targets, costs, agg)
-        self.within_labels = labels is not None
-        # Of two selection rates, one says it all.
-        counted = np.array(labels or ([1] if n_classes == 2 else range(n_classes)))
-        self.readout = np.eye(n_classes)[counted]
-        self.strata = counted * self.within_labels
-        self._beliefs: np.ndarray | None = None
+    def __init__(self, outputs: np.ndarray, costs: np.ndarray, anchor: np.ndarray) -> None:
+        super().__init__(outputs, costs, anchor)
+        # A decision gains the accuracy that the model expects of it, which has no label noise.
+        # At a threshold t, a right selection is worth 1 − t, and a right rejection t.
+        worth = softmax(-self.anchor) * len(anchor)
+        self.gains = softmax(outputs, axis=0) * worth * costs
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
-        return (outputs[1] > outputs[0]).view(np.int8) if len(outputs) == 2 else outputs.argmax(0)
+        return _argmax(outputs - self.anchor)
 
     def smoothing(self, outputs: np.ndarray) -> float:
         # In logits. Few rows are smoothed more, lest the solver pick them out one by one, and a
         # confident model is smoothed until some of its rows are within reach.
-        sample = np.sort(outputs[:, :: max(1, outputs.shape[1] // 2000)], axis=0)
+        sample = np.sort(outputs[:, :: max(1, outputs.shape[1] // 2000)] - self.anchor, axis=0)
         nearest = np.quantile(sample[-1] - sample[-2], 0.05)
         return max(min(3.4 * outputs.shape[1] ** (-1 / 3), 0.4), float(nearest) / _REACH)
 
     def temperature(self, outputs: np.ndarray) -> float:
         # The multipliers heed only the decisions, and leave the logits several times too sharp.
-        rows = np.arange(0, outputs.shape[1], max(1, outputs.shape[1] // 5000))
-        logits, costs = outputs[:, rows] - outputs[:, rows].max(0), self.costs[rows]
-        true = logits[self.targets[rows], np.arange(len(rows))]
+        rows = slice(None, None, max(1, outputs.shape[1] // 5000))
+        distances = (outputs[:, rows] - self.anchor).astype(float)
+        distances -= distances.max(0)
+        beliefs, costs = softmax(self.uncorrected[:, rows], axis=0), self.costs[rows]
 
         def log_loss(log_temperature: float) -> float:
-            factor = np.exp(-log_temperature)
-            return costs @ (np.log(np.exp(logits * factor).sum(0)) - true * factor)
+            logits = distances * np.exp(-log_temperature) + self.anchor
+            return costs @ (np.log(np.exp(logits).sum(0)) - (beliefs * logits).sum(0))
 
         return float(np.exp(minimize_scalar(log_loss, bounds=(-2, 5), options={"xatol": 0.01}).x))
 
-    def margin(
-        self, outputs: np.ndarray, before: np.ndarray, directions: np.ndarray, smoothing: float
-    ) -> Margin:
-        if self._beliefs is None:
-            self._beliefs = softmax(before, axis=0) * self.costs
-        beliefs, decisions = self._beliefs, self.decide(outputs)
-        n_classes, n_rows = outputs.shape
+    def margin(self, outputs: np.ndarray, directions: Directions, smoothing: float) -> Margin:
+        outputs = outputs - self.anchor
+        decisions, n_rows = _argmax(outputs), outputs.shape[1]
         close = outputs > outputs.max(0) - _REACH * smoothing
         rows = np.flatnonzero(close.sum(0, dtype=np.int16) > 1)
-        near, chosen, each = outputs[:, rows], decisions[rows], np.arange(len(rows))
+        near, chosen, each = outputs.take(rows, axis=1), decisions[rows], np.arange(len(rows))
         best = near[chosen, each]
         near[chosen, each] = -np.inf
-        others = self.decide(near)
+        others = _argmax(near)
         crossed, density = _smooth_step((best - near[others, each]) / smoothing)
 
-        # A multiplier lowers its class's logit along its direction.
-        along = directions[..., rows]
-        by_class = np.zeros((len(rows), n_classes, directions.shape[1]), directions.dtype)
-        by_class[each, chosen] = along[chosen, :, each]
-        by_class[each, others] = -along[others, :, each]
-        closing = by_class.reshape(len(rows), n_classes * directions.shape[1])
-        slopes = closing * (density / smoothing)[:, None]
-        # The cost is the accuracy that the network expects to lose, which has no label noise.
-        kept, forgone = beliefs[chosen, rows], beliefs[others, rows]
-        expected = beliefs.take(decisions.astype(int) * n_rows + np.arange(n_rows)).sum()
+        # A row nears the boundary as its chosen class is lowered, or as the other is raised.
+        signs = np.zeros_like(near)
+        signs[chosen, each], signs[others, each] = 1, -1
+        closing = directions.matrix.take(rows, axis=1) * signs[directions.owners]
+        slopes = closing * (density / smoothing)
+        kept, forgone = self.gains[chosen, rows], self.gains[others, rows]
+        expected = self.gains.take(decisions.astype(int) * n_rows + np.arange(n_rows)).sum()
         cost = (kept - forgone) @ crossed - expected
-        closing *= np.sqrt((kept + forgone) * 0.4 * density / smoothing)[:, None]
-        curvature = closing.T @ closing
+        closing *= np.sqrt((kept + forgone) * 0.4 * density / smoothing)
+        curvature = closing @ closing.T
         return Margin(
-            decisions, rows, others, crossed, slopes, cost, (kept - forgone) @ slopes, curvature
+            decisions, rows, others, crossed, slopes, cost, slopes @ (kept - forgone), curvature
         )
 
-    def gap(self, rates: np.ndarray) -> np.ndarray:
-        return (odds_gap if self.within_labels else parity_gap)(rates, self.agg)
+    def score(self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> float:
+        return float(np.average(self.decide(outputs) == targets, weights=weights))
 
-    def score(self, outputs: np.ndarray, weights: np.ndarray) -> float:
-        return float(np.average(self.decide(outputs) == self.targets, weights=weights))
-
-    def is_constant(self, outputs: np.ndarray) -> bool:
-        decided, true = (
-            1 - np.bincount(c).max() / len(c) for c in (self.decide(outputs), self.targets)
-        )
-        return bool(decided <= true / 10)
+    def is_constant(self, outputs: np.ndarray, targets: np.ndarray) -> bool:
+        decided, true = (1 - np.bincount(c).max() / len(c) for c in (self.decide(outputs), targets))
+        # Whoever sets an operating point may well mean to select very few.
+        return bool(decided <= true * _CONSTANT * (not self.anchor.any()))
 
 
 class QuantityDecisions(Decisions):
-    """The quantile bin of a prediction. The rates are the groups' distribution functions."""
-
-    _BINS = 32
-
-    def __init__(self, targets: np.ndarray, costs: np.ndarray, agg: str) -> None:
-        super().__init__(targets, costs, agg)
-        self.readout = np.tri(self._BINS - 1, self._BINS)
-        self.strata = np.zeros(self._BINS - 1, dtype=int)
+    """The quantile bin of a prediction."""
 
     def _edges(self, outputs: np.ndarray) -> np.ndarray:
         """They follow the predictions, or squeezing all into one bin would close any gap."""
         ascending = np.sort(outputs[0])
-        return ascending[np.linspace(0, len(ascending) - 1, self._BINS + 1).astype(int)]
+        return ascending[np.linspace(0, len(ascending) - 1, N_BINS + 1).astype(int)]
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return self._edges(outputs)[1:-1].searchsorted(outputs[0])
 
-    def margin(
-        self, outputs: np.ndarray, before: np.ndarray, directions: np.ndarray, smoothing: float
-    ) -> Margin:
+    def margin(self, outputs: np.ndarray, directions: Directions, smoothing: float) -> Margin:
         edges, decisions = self._edges(outputs).astype(float), self.decide(outputs)
         # A row is shared linearly between its bin and the nearer neighbour.
         widths = np.maximum(np.diff(edges), 1e-4)[decisions]
         offsets = (outputs[0] - edges[decisions]) / widths - 0.5
         sides = np.where(offsets > 0, 1, -1)
         others = decisions + sides
-        rows = np.flatnonzero((others >= 0) & (others < self._BINS))
-        along, change = directions[0].T, before[0] - outputs[0]
+        rows = np.flatnonzero((others >= 0) & (others < N_BINS))
+        along, change = directions.matrix, self.uncorrected[0] - outputs[0]
         # The edges move with the rows beside them; only a row's motion against those counts.
-        sums = np.stack([np.bincount(decisions, each, self._BINS) for each in along.T], axis=1)
-        drift = sums / np.bincount(decisions, minlength=self._BINS).clip(1)[:, None]
-        slopes = (along - drift[decisions])[rows] * (-sides / widths)[rows, None]
-        weighted = along.T * self.costs
+        sums = np.stack([np.bincount(decisions, each, N_BINS) for each in along])
+        drift = (sums / np.bincount(decisions, minlength=N_BINS).clip(1)).astype(along.dtype)
+        slopes = along.take(rows, axis=1) - drift.take(decisions[rows], axis=1)
+        slopes *= (-sides / widths)[rows]
+        weighted = along * self.costs.astype(along.dtype)
         # The cost is the squared change, which is what it adds to the squared error.
-        cost = self.costs @ change**2
-        crossed = np.abs(offsets[rows])
-        return Margin(
-            decisions,
-            rows,
-            others[rows],
-            crossed,
-            slopes,
-            cost,
-            2 * weighted @ change,
-            2 * weighted @ along,
-        )
+        cost = self.costs @ change**2, 2 * weighted @ change, 2 * weighted @ along.T
+        return Margin(decisions, rows, others[rows], np.abs(offsets[rows]), slopes, *cost)
 
-    def gap(self, rates: np.ndarray) -> np.ndarray:
-        first, second = np.triu_indices(rates.shape[-1], 1)
-        return aggregate(np.abs(rates[..., first] - rates[..., second]).max(-2), self.agg)
+    def score(self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> float:
+        return float(r2_score(targets, outputs[0], sample_weight=weights))
 
-    def score(self, outputs: np.ndarray, weights: np.ndarray) -> float:
-        return float(r2_score(self.targets, outputs[0], sample_weight=weights))
+    def is_constant(self, outputs: np.ndarray, targets: np.ndarray) -> bool:
+        return bool(outputs.std() <= targets.std() * _CONSTANT**2)
 
-    def is_constant(self, outputs: np.ndarray) -> bool:
-        return bool(outputs.std() <= self.targets.std() / 50)
+
+def _argmax(outputs: np.ndarray) -> np.ndarray:
+    return (outputs[1] > outputs[0]).view(np.int8) if len(outputs) == 2 else outputs.argmax(0)
 
 
 def _smooth_step(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A logistic step and its density, ending at exactly 0 at the edge of its reach."""
-    share, tail = expit(-distances), expit(-_REACH)
+    share, tail = expit(-distances), float(expit(-_REACH))
     return (share - tail) / (1 - 2 * tail), share * (1 - share) / (1 - 2 * tail)

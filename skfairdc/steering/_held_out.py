@@ -1,171 +1,178 @@
-"""What a model would do on new rows, told from rows that it was not trained on."""
+"""From scores on rows that were held out, to a correction and its evidence."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from skfairdc.inputs import FEWEST_ROWS
-from skfairdc.steering._cells import Cells
-from skfairdc.steering._decisions import Decisions
-from skfairdc.steering._solver import Local
+from skfairdc.steering._aims import Limits, guards
+from skfairdc.steering._correction import Correction, Scores
+from skfairdc.steering._decisions import N_BINS, Decisions
+from skfairdc.steering._evidence import Outcome, gather_evidence
+from skfairdc.steering._forecast import Forecast, Forecaster, Gauge
+from skfairdc.steering._known import one_hot
+from skfairdc.steering._plan import Plan
+from skfairdc.steering._smoothed import Counted, Smoothed
+from skfairdc.steering._steer import Goal, already_holds, steer
 
-_DRAWS = 500
-_NEGLIGIBLE_ERROR = 1e-3
-
-
-class Scores(NamedTuple):
-    """Outputs (outputs, n), and the directions (outputs, width, n) that correct them."""
-
-    outputs: np.ndarray
-    directions: np.ndarray
-
-    def corrected(self, multipliers: np.ndarray) -> np.ndarray:
-        rows = multipliers.astype(self.outputs.dtype).reshape(
-            len(self.outputs), 1, self.directions.shape[1]
-        )
-        return self.outputs - (rows @ self.directions)[:, 0]
+# A cell of this many rows is half counted by its real members, and half by the inferred ones.
+# Chosen on the worlds of benchmarks/promise.py: with less, a small group's rate flatters.
+_HALF_TRUSTED = 15_000
+_BUDGET_ROUNDS = 3
 
 
-class ScoreSet(NamedTuple):
-    """Scores of the same rows. On validation rows they are all one network's."""
-
-    blind: Scores  # each row's from a member that did not train on it
-    final: Scores  # from the members' mean, which is what predicts
-    members: list[Scores]
-
-
-class Estimate(NamedTuple):
-    """A model's gap on new rows."""
-
-    gap: float  # its expected value
-    interval: tuple[float, float]  # at 95%
-    measured: float  # on the held-out rows, which flatters once they have been steered on
-    noise: float  # what perfect parity would show on as many rows
-    rates: np.ndarray
-
-
-class Report(NamedTuple):
-    estimate: Estimate
-    score: float
-    changed_share: float
-    constant: bool
+def rows_to_score(plan: Plan) -> Any:
+    """The measured rows on which a model is steered: all of them, unless they are too many."""
+    if (chances := plan.chances()) is None:
+        return slice(None)
+    # Not a plain seed, whose draws may be the very ones that a simulated X was made of.
+    return np.flatnonzero(np.random.default_rng([len(chances), 2]).random(len(chances)) < chances)
 
 
 class HeldOut:
-    """Held-out scores, as a function of the multipliers. It rescales their directions in place."""
+    """The ``scores`` of some of a plan's measured ``rows``, with the inferred memberships only."""
 
-    def __init__(self, scores: ScoreSet, decisions: Decisions, cells: Cells) -> None:
-        self.blind, self.final, self.members = blind, final, members = scores
-        # At unit size, a rare group's direction is as easy for the solver as a common one's.
-        self._scales = np.sqrt(np.square(blind.directions).mean(-1)) + 1e-3
-        for each in (blind, final, *members):
-            np.divide(each.directions, self._scales[..., None], out=each.directions)
-        self.decisions, self.cells = decisions, cells
-        self._trust = _trust(scores, decisions, cells) if len(members) > 1 else 0
-        self.n_multipliers = len(blind.outputs) * blind.directions.shape[1]
-        self.sizes = cells.sizes[decisions.strata]
-        large = self.sizes >= FEWEST_ROWS
-        comparable = large.sum(1, keepdims=True) > 1
-        self.steered = large & comparable
-        # Where nothing can be steered, the estimate still counts what little there is.
-        self.counted = np.where(comparable, large, self.sizes > 0)
-        shape = _DRAWS // 2, *cells.shape, decisions.readout.shape[1]
-        normal = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
-        self._normal = np.concatenate([normal, -normal])
-
-    def estimate(self, multipliers: np.ndarray) -> Estimate:
-        table = self._table(self.blind, multipliers)
-        rates = self._rates(table)
-        if len(self.members) > 1:
-            # Averaging shifts the rates. Both sides have seen the rows alike, so that cancels.
-            alone = np.mean([self._table(member, multipliers) for member in self.members], axis=0)
-            rates += self._trust * self._rates(self._table(self.final, multipliers) - alone)
-        # Steering pins the measured rates, so the true ones lie a sampling error away from them.
-        errors = np.where(self.counted, self._rates(self._sampling_errors(table)), np.nan)
-        gaps, noise = (np.minimum(self.decisions.gap(r), 1) for r in (rates + errors, errors))
-        measured = self.gap(rates)
-        lowest = max(0.0, measured - float(np.quantile(noise, 0.95)))
-        interval = lowest, float(np.quantile(gaps, 0.975))
-        return Estimate(float(gaps.mean()), interval, measured, float(noise.mean()), rates)
-
-    def gap(self, rates: np.ndarray) -> float:
-        return float(self.decisions.gap(np.where(self.counted, rates, np.nan)))
-
-    def report(self, multipliers: np.ndarray | None = None) -> Report:
-        multipliers = np.zeros(self.n_multipliers) if multipliers is None else multipliers
-        decisions, weights = self.decisions, self.cells.weights
-        final = self.final.corrected(multipliers)
-        changed = decisions.decide(final) != decisions.decide(self.final.outputs)
-        return Report(
-            self.estimate(multipliers),
-            decisions.score(self.blind.corrected(multipliers), weights),
-            float(np.average(changed, weights=weights)),
-            decisions.is_constant(final),
+    def __init__(self, plan: Plan, scores: Scores, rows: Any) -> None:
+        self.plan, request, (sample, targets, costs) = plan, plan.request, plan.measured
+        known = [
+            one_hot(plan.measured_codes[source.partition][rows], partition).astype(np.float32)
+            for source, partition in zip(
+                plan.sources[len(plan.inferred) :], plan.known, strict=True
+            )
+        ]
+        self.scores = scores._replace(memberships=[*scores.memberships, *known])
+        self.targets = None if targets is None else targets[rows]
+        self.weights, costs = (
+            None if each is None else each[rows] for each in (sample.weights, costs)
         )
+        costs = np.ones(len(scores.folds)) if costs is None else costs
+        if (chances := plan.chances()) is not None:
+            self.weights, costs = sample.row_weights[rows] / chances[rows], costs / chances[rows]
+        self.costs, self.outputs = costs / costs.sum(), scores.out_of_fold(scores.outputs)
+        n_decisions = N_BINS if request.classes is None else request.n_outputs
+        self.cells = [
+            replace(plan.cells(place, n_decisions).take(rows), weights=self.weights)
+            for place in range(len(plan.criteria))
+        ]
 
-    def correction(self, multipliers: np.ndarray) -> tuple[np.ndarray, float]:
-        """Multipliers (outputs, width) of the directions as they were given, and a temperature."""
-        corrected = self.blind.corrected(multipliers)
-        temperature = self.decisions.temperature(corrected) if multipliers.any() else 1.0
-        return multipliers.reshape(len(corrected), -1) / self._scales, temperature
+    def measure(self) -> Outcome:
+        """The model as it is, at its operating point."""
+        forecaster, correction, start = self._start()
+        goal = self._goal(forecaster, start, steerable=False)
+        # Nothing was promised, so nothing is said to be missed.
+        return gather_evidence(self, forecaster, goal, correction, start)._replace(messages=[])
 
-    def problem(self, multipliers: np.ndarray) -> Callable[[np.ndarray], Local]:
-        """What the solver works on, smoothed to suit the decisions at these multipliers."""
-        return partial(self._local, self.decisions.smoothing(self.blind.corrected(multipliers)))
+    def steer(self) -> Outcome:
+        forecaster, correction, start = self._start()
+        goal, forecast = self._goal(forecaster, start, steerable=True), start
+        if not already_holds(forecaster.gauges, start, goal):
+            problem = self._smoothed(forecaster, goal)
+            *_, correction, forecast = steer(problem, forecaster, start, goal)
+        outcome = gather_evidence(self, forecaster, goal, correction, forecast)
+        if correction.moves_groups:
+            temperature = forecaster.decisions.temperature(forecast.out_of_fold)
+            correction = replace(correction, temperature=temperature)
+        if self.plan.request.selection_rate is not None:
+            # The threshold takes over what moves all rows alike, so the probabilities need not.
+            anchor = correction.anchor + correction.shift
+            correction = replace(correction, anchor=anchor, shift=0 * anchor)
+        return outcome._replace(correction=correction)
 
-    def _local(self, smoothing: float, multipliers: np.ndarray) -> Local:
-        """The smoothed cost and rates of the blind scores, with their derivatives."""
-        blind, cells, n_decisions = self.blind, self.cells, self.decisions.readout.shape[1]
-        margin = self.decisions.margin(blind.corrected(multipliers), *blind, smoothing)
-        table = cells.table(margin.decisions, n_decisions)
-        # A column for each row near a boundary, which moves its share from one slot to the other.
-        slots = np.column_stack([margin.others, margin.decisions[margin.rows]])
-        slots = slots + n_decisions * cells.codes[margin.rows, None]
-        shares = cells.shares[margin.rows, None] * [1, -1]
-        moves = sparse.csc_array(
-            (shares.ravel(), slots.ravel(), np.arange(0, slots.size + 1, 2)),
-            (table.size, len(slots)),
-        )
-        table += (moves @ margin.crossed).reshape(table.shape)
-        slopes = self._rates((moves @ margin.slopes).T.reshape(-1, *table.shape))
-        # With few rows, free multipliers would fit their noise, and the estimate would flatter.
-        ridge = min(5000 / len(cells.codes) ** 2, 0.01)
-        return Local(
-            margin.cost + ridge * multipliers @ multipliers / 2,
-            margin.cost_slope + ridge * multipliers,
-            margin.cost_curvature + ridge * np.eye(len(multipliers)),
-            self._rates(table),
-            np.moveaxis(slopes, 0, -1),
-        )
+    def _start(self) -> tuple[Forecaster, Correction, Forecast]:
+        request = self.plan.request
+        if request.selection_rate is None:
+            return self._anchored(request.fixed_anchor())
+        leads = (self.outputs[1] - self.outputs[0]) * (2 * request.favourable - 1)
+        share = request.selection_rate
+        for _ in range(_BUDGET_ROUNDS if len(self.scores.outputs) > 1 else 1):
+            started = self._anchored(request.anchor(_cut(leads, share, self.weights)))
+            # The members' mean selects a little more or less than one member does.
+            share += request.selection_rate - started[2].readings[-1].rates.item()
+        return started
 
-    def _table(self, scores: Scores, multipliers: np.ndarray) -> np.ndarray:
-        decisions = self.decisions.decide(scores.corrected(multipliers))
-        return self.cells.table(decisions, self.decisions.readout.shape[1])
+    def _anchored(self, anchor: np.ndarray) -> tuple[Forecaster, Correction, Forecast]:
+        plan, decisions = self.plan, Decisions.of(self.outputs, self.costs, anchor)
+        decided = decisions.decide(self.outputs)
+        gauges = [
+            Gauge(criterion, plan.partitions[place], cells, decided, place)
+            for criterion, place, cells in zip(plan.criteria, plan.places, self.cells, strict=True)
+        ]
+        forecaster = Forecaster(self.scores, decisions, gauges)
+        correction = Correction([], np.zeros(len(anchor)), anchor)
+        return forecaster, correction, forecaster(correction, self.outputs)
 
-    def _rates(self, tables: np.ndarray) -> np.ndarray:
-        """From (..., strata, groups, decisions) to (..., rates, groups)."""
-        readout, strata = self.decisions.readout, self.decisions.strata
-        every = (tables.reshape(-1, readout.shape[1]) @ readout.T).reshape(*tables.shape[:-1], -1)
-        return every.mT[..., strata, np.arange(len(strata)), :]
+    def _goal(self, forecaster: Forecaster, start: Forecast, steerable: bool) -> Goal:
+        plan, request, gauges = self.plan, self.plan.request, forecaster.gauges
+        places = [
+            place
+            for place, gauge in enumerate(gauges[: len(plan.constraints)])
+            if steerable and gauge.steered.any() and (request.correction or not gauge.partition.by)
+        ]
+        firm = {}
+        if request.selection_rate is not None:
+            share = np.full((1, 1), request.selection_rate)
+            firm[len(gauges) - 1] = Limits(share, share)
+        elif all(criterion.is_parity for criterion in plan.criteria):
+            # A budget or a bound says where the rates are to lie, and then no guard may.
+            guarded = [place for place in places if gauges[place].criterion.guarded]
+            firm = {place: guards(gauges[place], start.readings[place]) for place in guarded}
+        return Goal(places, firm, request.confidence)
 
-    def _sampling_errors(self, table: np.ndarray) -> np.ndarray:
-        """Multinomial errors, from the same normal draws each time so that steering can settle."""
-        sizes = self.cells.sizes[..., None]
-        shares = (sizes * table + 1 / table.shape[-1]) / (sizes + 1)
-        errors = self._normal * np.sqrt(shares)
-        return (errors - shares * errors.sum(-1, keepdims=True)) / np.sqrt(sizes.clip(1))
+    def _smoothed(self, forecaster: Forecaster, goal: Goal) -> Smoothed:
+        plan, gauges, n_outputs = self.plan, forecaster.gauges, self.plan.request.n_outputs
+        memberships = [self.scores.out_of_fold(each) for each in self.scores.memberships]
+        free = []
+        for source in plan.sources:
+            mask = np.zeros((n_outputs, Correction.n_bases(n_outputs), source.shape[1]), bool)
+            # Nothing holds the rates of a cell that is not steered, so it gets no multiplier.
+            for place in goal.places:
+                if plan.places[place] == source.partition:
+                    steered = gauges[place].steered.reshape(
+                        gauges[place].cells.shape[0], -1, gauges[place].cells.shape[1]
+                    )
+                    mask[..., source.columns[steered.any(1).ravel()]] = True
+            if n_outputs > 1 and source.is_known:
+                mask[:, 1] = False  # the logarithm of a one-hot code says the same again
+            if n_outputs > 1 and source.n_labels == 1:
+                mask[0, : 3 if n_outputs == 2 else 2] = False  # only differences of logits matter
+            free.append(mask)
+        is_shifted = any(not gauges[place].partition.by for place in (*goal.places, *goal.firm))
+        shifted = np.arange(n_outputs) > 0
+        if plan.request.has_operating_point:
+            shifted = np.arange(2) == plan.request.favourable
+        counted = [self._counted(place, memberships) for place in range(len(gauges))]
+        return Smoothed(forecaster.decisions, memberships, [*free, shifted & is_shifted], counted)
+
+    def _counted(self, place: int, memberships: list[np.ndarray]) -> Counted:
+        """The solver counts a small group by the rows that seem to belong to it.
+
+        Shown its real members, it would bend the correction around those very rows, and their rate
+        would flatter. The real ones still set how far the correction goes.
+        """
+        plan, cells = self.plan, self.cells[place]
+        weights = (cells.codes[:, None] == np.arange(cells.shape[0] * cells.shape[1])).astype("f4")
+        for source, membership in zip(plan.inferred, memberships, strict=False):
+            if source.partition == plan.places[place] and plan.request.correction != "known":
+                rows = np.arange(len(weights))
+                seeming = membership[self.targets if source.n_labels > 1 else 0 * rows, :, rows]
+                sizes = weights.sum(0)
+                is_own = np.bincount(source.columns)[source.columns] == 1
+                share = is_own * _HALF_TRUSTED / (_HALF_TRUSTED + sizes + 1e-9)
+                weights += (
+                    (seeming[:, source.columns] - weights) * share * (cells.codes >= 0)[:, None]
+                )
+        if self.weights is not None:
+            weights *= (self.weights / self.weights.mean())[:, None]
+        return Counted(plan.criteria[place], cells, weights)
 
 
-def _trust(scores: ScoreSet, decisions: Decisions, cells: Cells) -> float:
-    """How far the rows that members trained on stand for new ones: not at all, once memorised.
-
-    It is their error on those rows over their error on the others.
-    """
-    blind, *members = (
-        1 - decisions.score(each.outputs, cells.weights) + _NEGLIGIBLE_ERROR
-        for each in (scores.blind, *scores.members)
-    )
-    return float(np.clip((sum(members) - blind) / (len(members) - 1) / blind, 0, 1))
+def _cut(leads: np.ndarray, share: float, weights: np.ndarray | None) -> float:
+    """The lead above which this share of the rows lies, or as nearly as ties allow."""
+    order = np.argsort(-leads)
+    descending = leads[order].astype(float)
+    sizes = np.ones(len(leads)) if weights is None else weights[order]
+    ends = np.flatnonzero(descending[:-1] > descending[1:])
+    if not len(ends):
+        return float(descending[0])
+    last = ends[np.abs(sizes.cumsum()[ends] / sizes.sum() - share).argmin()]
+    return float(descending[last : last + 2].mean())

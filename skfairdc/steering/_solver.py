@@ -1,7 +1,7 @@
-"""The multipliers that bring the groups' rates within a band at the least cost.
+"""The multipliers that bring some rates within their bands at the least cost.
 
-It lowers ``cost + Σ stiffness · excess² / 2`` over the pairs of groups, by damped Gauss-Newton
-steps. A finite stiffness always has a solution, even where the band cannot be reached.
+It lowers ``cost + Σ stiffness · excess² / 2`` by damped Gauss-Newton steps. A finite stiffness
+always has a solution, even where the bands cannot be reached.
 """
 
 from collections.abc import Callable
@@ -20,74 +20,102 @@ class Local(NamedTuple):
     cost: float
     slope: np.ndarray  # (m,)
     curvature: np.ndarray  # (m, m)
-    rates: np.ndarray  # (rates, groups)
-    rate_slopes: np.ndarray  # (rates, groups, m)
+    rates: np.ndarray  # (r,)
+    rate_slopes: np.ndarray  # (r, m)
 
 
-class Band(NamedTuple):
-    """How far apart each pair of groups may be, and how firmly: (rates, groups, groups) each."""
+class Bands(NamedTuple):
+    """Each asks that ``low + low_gain · level ≤ rate + offset ≤ high + high_gain · level``.
 
-    width: np.ndarray
+    The groups under a parity constraint share a level, which the solver is free to move. A floor
+    or a ceiling has gains of 0. Every field has an entry for each band.
+    """
+
+    rate: np.ndarray  # a position in the problem's rates
+    level: np.ndarray  # a position in the levels
+    low: np.ndarray
+    high: np.ndarray
+    low_gain: np.ndarray
+    high_gain: np.ndarray
     stiffness: np.ndarray
-    offset: np.ndarray  # (rates, groups), added to the problem's rates
+    offset: np.ndarray
 
-    def excess(self, rates: np.ndarray) -> np.ndarray:
-        rates = rates + self.offset
-        return np.maximum(rates[:, :, None] - rates[:, None, :] - self.width, 0)
+    def excess(self, rates: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """How far each rate is above its band, or as a negative number below it."""
+        values, level = rates[self.rate] + self.offset, levels[self.level]
+        low, high = self.low + self.low_gain * level, self.high + self.high_gain * level
+        return values - values.clip(low, np.maximum(low, high))
 
-    def penalty(self, rates: np.ndarray) -> float:
-        return np.vdot(self.stiffness, self.excess(rates) ** 2) / 2
+    def penalty(self, rates: np.ndarray, levels: np.ndarray) -> float:
+        return self.stiffness @ self.excess(rates, levels) ** 2 / 2
 
 
-def solve(
-    problem: Callable[[np.ndarray], Local], band: Band, multipliers: np.ndarray, here: Local
-) -> tuple[np.ndarray, Local]:
-    """Better multipliers than these, and the problem around them as it is around these."""
-    damping = 1e-3
+class Solution(NamedTuple):
+    multipliers: np.ndarray
+    levels: np.ndarray
+    local: Local  # the problem around these multipliers
+
+
+def solve(problem: Callable[[np.ndarray], Local], bands: Bands, start: Solution) -> Solution:
+    (multipliers, levels, here), damping = start, 1e-3
     for _ in range(_MOST_STEPS):
-        model = _Model(here, band, damping)
+        model = _Model(here, levels, bands, damping)
         step = model.minimum()
-        current = here.cost + band.penalty(here.rates)
+        current = here.cost + bands.penalty(here.rates, levels)
         if current - model.value(step) < _NEGLIGIBLE:
             break
-        step *= min(1, _LONGEST_STEP / np.abs(step).max())
-        there = problem(multipliers + step)
-        reached = there.cost + band.penalty(there.rates)
+        step *= _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP)
+        move, rise = np.split(step, [len(multipliers)])
+        there = problem(multipliers + move)
+        # The levels cost nothing, so they are fitted anew to the rates that were really reached.
+        best = fit_levels(there.rates, levels + rise, bands)
+        reached = there.cost + bands.penalty(there.rates, best)
         kept_promise = (current - reached) / (current - model.value(step))
         damping *= 4 if kept_promise < 0.25 else 1 / 3 if kept_promise > 0.75 else 1
         if reached < current:
-            multipliers, here = multipliers + step, there
-    return multipliers, here
+            multipliers, levels, here = multipliers + move, best, there
+    return Solution(multipliers, levels, here)
+
+
+def fit_levels(rates: np.ndarray, levels: np.ndarray, bands: Bands) -> np.ndarray:
+    fixed = Local(0, np.empty(0), np.empty((0, 0)), rates, np.empty((len(rates), 0)))
+    return levels + _Model(fixed, levels, bands, 0).minimum()
 
 
 class _Model(NamedTuple):
-    """The objective as a function of a step, were the cost quadratic and the rates linear."""
+    """The objective as a function of a step, were the cost quadratic and the rates linear.
+
+    A step moves the multipliers, and then the levels.
+    """
 
     local: Local
-    band: Band
+    levels: np.ndarray
+    bands: Bands
     damping: float
 
     def value(self, step: np.ndarray) -> float:
-        local = self.local
-        bend = step @ local.curvature @ step + self.damping * step @ step
-        penalty = self.band.penalty(local.rates + local.rate_slopes @ step)
-        return local.cost + local.slope @ step + bend / 2 + penalty
+        local, move = self.local, step[: len(self.local.slope)]
+        bend = move @ local.curvature @ move + self.damping * move @ move
+        return local.cost + local.slope @ move + bend / 2 + self.bands.penalty(*self._after(step))
 
     def minimum(self) -> np.ndarray:
-        """Newton's method, as the model is convex and quadratic while the same pairs exceed."""
-        local, slopes = self.local, self.local.rate_slopes
-        flat = slopes.reshape(-1, len(local.slope))
-        curvature = local.curvature + self.damping * np.eye(len(local.slope))
-        step = np.zeros_like(local.slope)
+        """Newton's method, as the model is convex and quadratic while the same bands are left."""
+        local, bands, m = self.local, self.bands, len(self.local.slope)
+        step = np.zeros(m + len(self.levels))
+        curvature = 1e-6 * np.eye(len(step))  # or a level that no rate presses on has no minimum
+        curvature[:m, :m] += local.curvature + self.damping * np.eye(m)
         value = self.value(step)
         for _ in range(_MOST_STEPS):
-            excess = self.band.excess(local.rates + slopes @ step)
-            force, links = self.band.stiffness * excess, self.band.stiffness * (excess > 0)
-            links = links + links.mT
-            pulled = links.sum(2)[..., None] * slopes - links @ slopes
-            gradient = local.slope + curvature @ step
-            gradient += (force.sum(2) - force.sum(1)).ravel() @ flat
-            move = -np.linalg.solve(curvature + flat.T @ pulled.reshape(flat.shape), gradient)
+            excess = bands.excess(*self._after(step))
+            out = np.flatnonzero(excess)
+            slopes = np.zeros((len(out), len(step)))
+            slopes[:, :m] = local.rate_slopes[bands.rate[out]]
+            gains = np.where(excess > 0, bands.high_gain, bands.low_gain)
+            slopes[np.arange(len(out)), m + bands.level[out]] = -gains[out]
+            stiff = slopes.T * bands.stiffness[out]
+            gradient = curvature @ step + stiff @ excess[out]
+            gradient[:m] += local.slope
+            move = -np.linalg.solve(curvature + stiff @ slopes, gradient)
             while -gradient @ move > _NEGLIGIBLE / 100:
                 if (lower := self.value(step + move)) < value:
                     break
@@ -96,3 +124,7 @@ class _Model(NamedTuple):
                 break
             step, value = step + move, lower
         return step
+
+    def _after(self, step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        local, m = self.local, len(self.local.slope)
+        return local.rates + local.rate_slopes @ step[:m], self.levels + step[m:]

@@ -1,105 +1,156 @@
-"""Closing a gap: by multipliers, or by the penalty's weight alone."""
+"""The search for the cheapest correction with which the constraints hold on new rows."""
 
-import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from skfairdc.steering._held_out import Estimate, HeldOut
-from skfairdc.steering._solver import Band, solve
+from skfairdc.constraints._intervals import Uncertain
+from skfairdc.steering._aims import Aim, Limits, Room, joint_excess, limits_that_hold, together
+from skfairdc.steering._correction import Correction
+from skfairdc.steering._forecast import Forecast, Forecaster, Gauge
+from skfairdc.steering._smoothed import Smoothed
+from skfairdc.steering._solver import Bands, Solution, fit_levels, solve
 
-# The band's stiffness is a price in accuracy for each squared standard error of excess. It is
-# capped where a usual price, 0.3 of accuracy per gap, leaves an excess of a tenth of a point.
-_PRICE, _STIFFEST = 0.01, 300
-_MOST_ROUNDS = 8
-_SETTLED = 3e-4
-_FACTORS = (1, 4, 16, 64, 256, 1024)  # on a gentle weight
-_REFINEMENTS = 3
-
-
-def aim(estimate: Estimate, max_gap: float) -> float:
-    """The expected gap to steer to. Nearer the noise, accuracy is lost and hardly any gap."""
-    return max(max_gap, 1.5 * estimate.noise)
+# A band's stiffness is a price in accuracy for each squared standard error of excess. It is capped
+# where a usual price, 0.3 of accuracy for each unit of a gap, leaves a tenth of a point over.
+_PRICE, _STIFFEST = 0.01, 600
+_FIRM = 3 * _STIFFEST  # of a budget or a guard, to which the constraints must give way
+_MOST_ROUNDS = 10
+_SETTLED = 4e-4
 
 
-def find_multipliers(held_out: HeldOut, max_gap: float) -> np.ndarray:
-    """The cheapest correction with which the gap expected on new rows meets ``max_gap``."""
-    multipliers = np.zeros(held_out.n_multipliers)
-    estimate = held_out.estimate(multipliers)
-    if max(estimate.gap, estimate.measured) <= max_gap or not held_out.steered.any():
-        return multipliers
+class Goal(NamedTuple):
+    """The gauges to steer, by their places among a forecaster's; and limits that do not bend."""
 
-    chance, precision = _pairs(held_out, estimate.rates)
-    width, price, rounds = max_gap, _PRICE, []
-    for number in range(_MOST_ROUNDS):
-        problem = held_out.problem(multipliers)
-        local = problem(multipliers)
-        # The solver sees smoothed rates of single members. The offset makes them the final ones.
-        offset = estimate.rates - local.rates
-        band = Band(np.maximum(width, chance), np.minimum(price * precision, _STIFFEST), offset)
-        multipliers, local = solve(problem, band, multipliers, local)
-        estimate = held_out.estimate(multipliers)
-        missed_by = max(estimate.gap - aim(estimate, max_gap), 5e-4)
-        rounds.append(((missed_by, -estimate.gap), multipliers))
-
-        # The next offset makes up for what the solver misjudged, so the band must not. But among
-        # many rates some are misjudged anew in each round, which the later bands cover.
-        believed = held_out.gap(local.rates + offset)
-        surprise = believed - estimate.measured
-        room = aim(estimate, max_gap) - (estimate.gap + surprise * (number < _MOST_ROUNDS / 2))
-        # Narrower for sampling error; wider only while the measured gap allows; at last firmer.
-        gain = np.clip(width / max(believed, 1e-9), 1, 3)
-        wanted = min(width + gain * room, max(max_gap, width + gain * (max_gap - believed)))
-        if max(abs(wanted - width), abs(surprise)) < max(_SETTLED, estimate.noise / 20):
-            break
-        width, price = max(wanted, max_gap / 2), price * (4 if wanted < max_gap / 2 else 1)
-    # Decisions that flip in blocks keep it from settling, so take the loosest round that holds.
-    return min(rounds, key=lambda each: each[0])[1]
+    places: list[int]
+    firm: dict[int, Limits]
+    confidence: float | None
 
 
-def _pairs(held_out: HeldOut, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair of groups, the distance that chance explains, and 1 / its variance."""
-    sizes, steered = held_out.sizes.clip(1), held_out.steered
-    pooled = np.average(rates, axis=1, weights=sizes)[:, None]
-    variances = (pooled * (1 - pooled)).clip(0.01) / sizes
-    variances = variances[:, :, None] + variances[:, None, :]
-    # Among many groups some are far out by chance, and chasing those would wreck the model.
-    deviations = ndtri(1 - 1 / steered.sum(1).clip(2))[:, None, None]
-    compared = steered[:, :, None] & steered[:, None, :] & ~np.eye(rates.shape[1], dtype=bool)
-    return deviations * np.sqrt(variances), compared / variances
-
-
-def find_weight(held_out_at: Callable[[float], HeldOut], gentle: float, max_gap: float) -> float:
-    """The least weight that meets ``max_gap``, or else the one that comes closest.
-
-    Each weight tried is a fit. A constant model is taken only if there is no other.
-    """
-
-    def attempt(weight: float) -> _Attempt:
-        report = held_out_at(weight).report()
-        missed_by = max(report.estimate.gap - aim(report.estimate, max_gap), 0)
-        return _Attempt(report.constant, missed_by, weight)
-
-    tried = []
-    for factor in _FACTORS:
-        tried.append(attempt(gentle * factor))
-        if tried[-1].constant or not tried[-1].missed_by:
-            break
-    for _ in range(_REFINEMENTS):
-        best, weights = min(tried), sorted(each.weight for each in tried)
-        place = weights.index(best.weight)
-        # A gap can pass through 0 and reopen, so a miss looks to both sides.
-        for neighbour in weights[max(place - 1, 0) : place + 2 if best.missed_by else place]:
-            if neighbour != best.weight:
-                tried.append(attempt(math.sqrt(best.weight * neighbour)))
-    return min(tried).weight
-
-
-class _Attempt(NamedTuple):
-    """Ordered from the best to the worst."""
-
-    constant: bool
+class Round(NamedTuple):
     missed_by: float
-    weight: float
+    cost: float
+    correction: Correction
+    forecast: Forecast
+
+
+def aims_of(gauges: Sequence[Gauge], forecast: Forecast, goal: Goal) -> list[Aim]:
+    readings = forecast.readings
+    return [Aim.of(gauges[p].criterion, readings[p], goal.confidence) for p in goal.places]
+
+
+def excesses(aims: list[Aim], forecast: Forecast, goal: Goal) -> list[float]:
+    """For each set of aims that must hold at once."""
+    draws = [forecast.readings[place].draws for place in goal.places]
+    return [
+        joint_excess([aims[i] for i in each], [draws[i] for i in each], goal.confidence)
+        for each in together(aims)
+    ]
+
+
+def already_holds(gauges: Sequence[Gauge], forecast: Forecast, goal: Goal) -> bool:
+    """Even where rows are short, what was measured must be within what was asked."""
+    criteria = [(gauges[place].criterion, forecast.readings[place]) for place in goal.places]
+    measured = [criterion.excess(criterion.value(reading.rates)) for criterion, reading in criteria]
+    return max([*measured, *excesses(aims_of(gauges, forecast, goal), forecast, goal), 0]) == 0
+
+
+def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal) -> Round:
+    """Each round solves the smoothed problem, and then sees what that does to the real rates.
+
+    The difference between the two is the next round's offset. A band that the solver left is
+    pushed against by as much again, which is the method of multipliers.
+    """
+    gauges, forecast = forecaster.gauges, start
+    layout = _Layout(gauges, goal)
+    multipliers = np.zeros(len(problem.scales))
+    levels, pushes, rounds = layout.first_levels(start.readings), layout.zeros(), []
+    aims = aims_of(gauges, forecast, goal)
+    for _ in range(_MOST_ROUNDS):
+        smoothing = problem.decisions.smoothing(forecast.out_of_fold)
+        local = problem.local(smoothing, multipliers)
+        bands = layout.bands(aims, forecast.readings, levels, pushes)
+        offsets = layout.flat_rates(forecast.readings) - local.rates
+        bands = bands._replace(offset=offsets[bands.rate] + pushes)
+        here = Solution(multipliers, fit_levels(local.rates, levels, bands), local)
+        multipliers, levels, local = solve(partial(problem.local, smoothing), bands, here)
+
+        correction = problem.correction(multipliers)
+        before, forecast = forecast, forecaster(correction, problem.corrected(multipliers))
+        aims, rates = aims_of(gauges, forecast, goal), layout.flat_rates(forecast.readings)
+        found = excesses(aims, forecast, goal)
+        tolerance = max([_SETTLED, *(aim.noise / 20 for aim in aims if aim.is_short)])
+        left = np.abs(bands._replace(offset=0 * pushes).excess(rates, levels))
+        missed_by = max([*found, left[layout.is_firm].max(initial=0) - _SETTLED])
+        allowed = tolerance * (goal.confidence is None)
+        rounds.append(Round(max(missed_by, allowed), local.cost, correction, forecast))
+
+        pushes = bands.excess(local.rates, levels) * layout.is_pushed(aims, found)
+        moved = np.abs(rates - layout.flat_rates(before.readings))[bands.rate].max()
+        is_tight = max(found, default=0) > -2 * tolerance or moved < tolerance
+        if missed_by <= allowed and is_tight:
+            break
+    # Decisions that flip in blocks keep it from settling, so take the cheapest round that holds.
+    return min(rounds, key=lambda each: each[:2])
+
+
+class _Layout:
+    """Where each gauge's rates lie among the solver's, and its bands among all bands."""
+
+    def __init__(self, gauges: Sequence[Gauge], goal: Goal) -> None:
+        self.gauges, self.goal = gauges, goal
+        self.owners = [*goal.places, *goal.firm]  # the gauge of each run of bands
+        self.masks = [gauges[place].steered for place in self.owners]
+        self.rate_starts = np.cumsum([0, *(gauge.sizes.size for gauge in gauges)])
+        self.level_starts = np.cumsum([0, *(len(gauge.sizes) for gauge in gauges)])
+        self.runs = np.repeat(np.arange(len(self.masks)), [mask.sum() for mask in self.masks])
+        self.is_firm = self.runs >= len(goal.places)
+
+    def zeros(self) -> np.ndarray:
+        return np.zeros(len(self.runs))
+
+    def flat_rates(self, readings: Sequence[Uncertain]) -> np.ndarray:
+        return np.nan_to_num(np.concatenate([each.rates.ravel() for each in readings]))
+
+    def first_levels(self, readings: Sequence[Uncertain]) -> np.ndarray:
+        return np.concatenate([each.pooled()[:, 0] for each in readings])
+
+    def is_pushed(self, aims: list[Aim], excesses: list[float]) -> np.ndarray:
+        """Where rows are short, a band is pushed against only while its looser aim is missed."""
+        pushed = np.ones(len(self.owners), bool)
+        for members, excess in zip(together(aims), excesses, strict=True):
+            pushed[members] = excess > 0 or not aims[members[0]].is_short
+        return pushed[self.runs]
+
+    def bands(
+        self, aims: list[Aim], readings: Sequence[Uncertain], levels: np.ndarray, pushes: np.ndarray
+    ) -> Bands:
+        goal, rooms, pressures = self.goal, [], []
+        by_gauge = np.split(levels, self.level_starts[1:-1])
+        for run, place in enumerate(goal.places):
+            confident = goal.confidence is not None and not aims[run].is_short
+            rooms.append(Room(self.gauges[place], readings[place], by_gauge[place], confident))
+            pressures.append(np.zeros(self.masks[run].shape))
+            pressures[-1][self.masks[run]] = pushes[self.runs == run]
+        limits: dict[int, Limits] = dict(enumerate(goal.firm.values(), len(goal.places)))
+        steered = [readings[place] for place in goal.places]
+        for runs in together(aims):
+            parts: Any = ([each[run] for run in runs] for each in (aims, rooms, steered, pressures))
+            limits.update(zip(runs, limits_that_hold(goal.confidence, *parts), strict=True))
+
+        columns = []
+        for run, (place, mask) in enumerate(zip(self.owners, self.masks, strict=True)):
+            is_firm = run >= len(rooms)
+            stiffness = (
+                _FIRM
+                if is_firm
+                else (_PRICE / rooms[run].errors.clip(1e-6) ** 2).clip(max=_STIFFEST)
+            )
+            positions = np.arange(mask.size).reshape(mask.shape)
+            rate = self.rate_starts[place] + positions
+            level = self.level_starts[place] + positions // mask.shape[1]
+            fields = np.broadcast_arrays(rate, level, *limits[run], stiffness, 0.0)
+            columns.append([field[mask] for field in fields])
+        return Bands(*map(np.concatenate, zip(*columns, strict=True)))

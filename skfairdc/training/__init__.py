@@ -1,33 +1,24 @@
-"""Training and evaluating a module. This package alone knows skorch."""
+"""From a configuration and rows to a trained module. This package alone knows skorch."""
 
 from skorch.history import History
 
-from skfairdc.training._autoencoder import AutoencoderObjective
-from skfairdc.training._checkpoints import loads_a_checkpoint
-from skfairdc.training._net import train
-from skfairdc.training._objective import EnsembleObjective, Objective
-from skfairdc.training._optimizers import OPTIMIZERS
-from skfairdc.training._recipe import SCHEDULES, Recipe
-from skfairdc.training._rows import Rows, evaluate
-from skfairdc.training._runtime import default_modes, seeded, serial_numpy, training_device
-from skfairdc.training._stack import MemberHistories, StackObjective
+from skfairdc.training._autoencoder import train_autoencoder
+from skfairdc.training._configuration import NETWORK_RULES, Configuration
+from skfairdc.training._runtime import default_modes, on_cpu_with_seed
+from skfairdc.training._scoring import outputs_of
+from skfairdc.training._side_by_side import can_stack, train_stacked
+from skfairdc.training._trainer import Trained, Trainer
 
 __all__ = [
-    "OPTIMIZERS",
-    "SCHEDULES",
-    "AutoencoderObjective",
-    "EnsembleObjective",
+    "NETWORK_RULES",
+    "Configuration",
     "History",
-    "MemberHistories",
-    "Objective",
-    "Recipe",
-    "Rows",
-    "StackObjective",
+    "Trained",
+    "Trainer",
+    "can_stack",
     "default_modes",
-    "evaluate",
-    "loads_a_checkpoint",
-    "seeded",
-    "serial_numpy",
-    "train",
-    "training_device",
+    "on_cpu_with_seed",
+    "outputs_of",
+    "train_autoencoder",
+    "train_stacked",
 ]

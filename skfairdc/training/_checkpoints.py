@@ -15,8 +15,8 @@ from torch import nn
 
 from skfairdc._warnings import warn
 from skfairdc.training._objective import Objective
-from skfairdc.training._recipe import Recipe
 from skfairdc.training._rows import Rows
+from skfairdc.training._settings import Settings
 
 _HASHED_ROWS = 64  # whose inputs go into the mark, beside every row's target, group and fold
 
@@ -25,20 +25,20 @@ def unnamed(callbacks: Iterable[Any]) -> list[Any]:
     return [callback[1] if isinstance(callback, tuple) else callback for callback in callbacks]
 
 
-def loads_a_checkpoint(recipe: Recipe) -> bool:
-    return any(isinstance(callback, LoadInitState) for callback in unnamed(recipe.callbacks))
+def loads_a_checkpoint(settings: Settings) -> bool:
+    return any(isinstance(callback, LoadInitState) for callback in unnamed(settings.callbacks))
 
 
 def guarded(
-    callbacks: list[Any], module: nn.Module, objective: Objective, rows: Rows, recipe: Recipe
+    callbacks: list[Any], module: nn.Module, objective: Objective, rows: Rows, settings: Settings
 ) -> list[Any]:
     """The ``callbacks``, less any that would load another fit's checkpoint, and one that marks."""
     kinds = Checkpoint | TrainEndCheckpoint | LoadInitState
     if not any(isinstance(callback, kinds) for callback in unnamed(callbacks)):
         return callbacks
-    settings = recipe.learning_rate, recipe.batch_size, recipe.dual_step, objective.first_weight
+    chosen = settings.learning_rate, settings.batch_size, settings.dual_step, objective.first_weight
     shapes = [tuple(each.shape) for each in module.parameters()]
-    digest = hashlib.sha256(repr((settings, shapes, objective)).encode())
+    digest = hashlib.sha256(repr((chosen, shapes, objective)).encode())
     digest.update(rows.inputs[np.linspace(0, len(rows) - 1, _HASHED_ROWS).astype(int)].tobytes())
     for name, part in vars(rows).items():
         if name != "inputs" and part is not None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from skfairdc.inputs import EncodedRows, FactoredRows
-from skfairdc.training._bags import Bags
+from skfairdc.training._sparse import SparseRows
 
 # Where lookups measured faster than a dense product: their fixed cost, and that of each entry.
 _FEWEST_CELLS, _CELLS_PER_ENTRY = 60_000, 4
@@ -28,18 +28,18 @@ def as_lookups(inputs: Any, module: nn.Module, rows_at_once: int) -> Any:
 
 class _LookupRows:
     def __init__(self, factored: FactoredRows) -> None:
-        self.factored, self.expansion = factored, Bags.of(factored.expansion)
+        self.factored, self.expansion = factored, SparseRows.of(factored.expansion)
         # The width that sizes a chunk is what a row holds, not what it stands for.
         self.shape = factored.encoded.shape[0], 1 + round(factored.entries)
 
     @cached_property
-    def contraction(self) -> Bags:
+    def contraction(self) -> SparseRows:
         """The expansion's transpose, which only gradients need."""
         return self.expansion.transposed()
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Lookups":
         numbers, slots = self.factored[rows]
-        return Lookups(numbers, Bags.of(slots), self)
+        return Lookups(numbers, SparseRows.of(slots), self)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Lookups:
     """Stands for a tensor of shape (n, width) on the CPU, to a linear layer."""
 
     numbers: np.ndarray
-    slots: Bags
+    slots: SparseRows
     source: _LookupRows
     dtype: torch.dtype = torch.float32
     is_cuda = False

@@ -23,45 +23,49 @@ from skfairdc.training._checkpoints import guarded, mark_of, unnamed
 from skfairdc.training._feed import Feed
 from skfairdc.training._lookups import as_lookups
 from skfairdc.training._objective import Objective
-from skfairdc.training._recipe import Recipe
 from skfairdc.training._rows import Batches, Rows
 from skfairdc.training._runtime import threads_for
-from skfairdc.training._theirs import OwnNames, is_a_callbacks_stop, kept_epoch
+from skfairdc.training._settings import Settings
+from skfairdc.training._user_callbacks import OwnNames, is_a_callbacks_stop, kept_epoch
 
 
 def train(
-    module: nn.Module, objective: Objective, rows: Rows, validation: Rows | None, recipe: Recipe
+    module: nn.Module, objective: Objective, rows: Rows, validation: Rows | None, settings: Settings
 ) -> History:
     """Train ``module`` in place, and leave it on the CPU, ready to predict."""
-    feed = Feed(module, rows, recipe.device, recipe.augmentations)
+    feed = Feed(module, rows, settings.device, settings.augmentations)
     theirs = guarded(
-        _copies(recipe, module, validation is not None), module, objective, rows, recipe
+        _copies(settings, module, validation is not None), module, objective, rows, settings
     )
     net = (Regressor if objective.n_outputs == 1 else Classifier)(
         module,
         objective,
-        optimizer=recipe.optimizer,
-        lr=recipe.learning_rate,
-        max_epochs=recipe.max_epochs,
-        batch_size=recipe.batch_size,
+        optimizer=settings.optimizer,
+        lr=settings.learning_rate,
+        max_epochs=settings.max_epochs,
+        batch_size=settings.batch_size,
         iterator_train=Batches,
         iterator_train__feed=feed,
-        iterator_train__rng=np.random.default_rng(recipe.seed),
+        iterator_train__rng=np.random.default_rng(settings.seed),
         iterator_valid=Batches,
         iterator_valid__feed=feed,
         train_split=None,
         predict_nonlinearity=None,
-        callbacks=_our_callbacks(recipe, objective, len(rows)) + theirs,
-        device=recipe.device,
-        verbose=recipe.verbose > 1,
+        callbacks=_our_callbacks(settings, objective, len(rows)) + theirs,
+        device=settings.device,
+        verbose=settings.verbose > 1,
     )
 
     def stored(rows: Rows) -> Rows:
-        if recipe.device.type != "cpu" or objective.needs_inputs:
+        if settings.device.type != "cpu" or objective.needs_inputs:
             return feed.store(rows)
-        return feed.store(replace(rows, inputs=as_lookups(rows.inputs, module, recipe.batch_size)))
+        return feed.store(
+            replace(rows, inputs=as_lookups(rows.inputs, module, settings.batch_size))
+        )
 
-    on_cuda = torch.cuda.device(recipe.device) if recipe.device.type == "cuda" else nullcontext()
+    on_cuda = (
+        torch.cuda.device(settings.device) if settings.device.type == "cuda" else nullcontext()
+    )
     with threads_for(module), on_cuda, torch.enable_grad():
         net.run(stored(rows), validation and stored(validation), unnamed(theirs))
     module.zero_grad()
@@ -71,9 +75,9 @@ def train(
     )
 
 
-def _copies(recipe: Recipe, module: nn.Module, validated: bool) -> list[Any]:
+def _copies(settings: Settings, module: nn.Module, validated: bool) -> list[Any]:
     """Of the user's callbacks, since skorch changes them."""
-    copies = copy.deepcopy(list(recipe.callbacks))
+    copies = copy.deepcopy(list(settings.callbacks))
     for callback in unnamed(copies):
         if not validated and str(getattr(callback, "monitor", "")).startswith("valid_"):
             raise ValueError(
@@ -85,14 +89,14 @@ def _copies(recipe: Recipe, module: nn.Module, validated: bool) -> list[Any]:
     return copies
 
 
-def _our_callbacks(recipe: Recipe, objective: Objective, n_rows: int) -> list[Any]:
-    ours = [Divergence(), DualAscent(recipe.dual_step)]
-    if not any(isinstance(callback, LRScheduler) for callback in unnamed(recipe.callbacks)):
-        ours.append(Schedule(recipe.schedule, recipe.steps(n_rows)))
+def _our_callbacks(settings: Settings, objective: Objective, n_rows: int) -> list[Any]:
+    ours = [Divergence(), DualAscent(settings.dual_step)]
+    if not any(isinstance(callback, LRScheduler) for callback in unnamed(settings.callbacks)):
+        ours.append(Schedule(settings.schedule, settings.steps(n_rows)))
     if any(each.requires_grad for each in objective.parameters()):
         ours.append(Opponent())
-    if recipe.verbose:
-        ours.append(Progress(recipe.steps(n_rows)))
+    if settings.verbose:
+        ours.append(Progress(settings.steps(n_rows)))
     return ours
 
 
@@ -182,10 +186,12 @@ class Net(NeuralNet):
 
     def train_step_single(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
         self.steps_ += 1
-        return (self.captured_ or self._backward)(batch[0], self.steps_ % self.criterion_.n_turns)
+        return (self.captured_ or self._backward)(
+            batch[0], self.steps_ % self.criterion_.n_step_kinds
+        )
 
-    def _backward(self, batch: Rows, turn: int) -> dict[str, Tensor]:
-        step = self.criterion_(self.module_, batch, turn)
+    def _backward(self, batch: Rows, kind: int) -> dict[str, Tensor]:
+        step = self.criterion_(self.module_, batch, kind)
         step.descended.backward()
         results = {"loss": step.loss, "y_pred": step.outputs, "penalty": step.penalty}
         return {name: value.detach() for name, value in results.items() if value is not None}

@@ -25,7 +25,7 @@ class Objective(nn.Module):
     """skorch's criterion. λ is a buffer, so that checkpoints hold it."""
 
     fairness_weight: Tensor
-    n_turns = 1  # the kinds of step, which come in turn
+    n_step_kinds = 1  # the kinds of step, which alternate
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Objective(nn.Module):
     def _n_features(self, module: Any, rows: Rows) -> int:
         return forward_with_features(module.eval(), rows.sample(), self.feature_layer)[1].shape[1]
 
-    def forward(self, module: nn.Module, rows: Rows, turn: int) -> Step:
+    def forward(self, module: nn.Module, rows: Rows, kind: int) -> Step:
         with mixed_precision(rows.inputs):
             if self.needs_features:
                 outputs, features = forward_with_features(module, rows.inputs, self.feature_layer)
@@ -79,9 +79,12 @@ class Objective(nn.Module):
                 lambda x: as_outputs(module(x), self.n_outputs),
             )
         )
+        return Step(*self._penalised(loss, penalty), penalty, outputs)
+
+    def _penalised(self, loss: Tensor, penalty: Tensor) -> tuple[Tensor, Tensor]:
         # Epochs are compared by their loss, so it must not grow with a λ that dual ascent raises.
-        shown = loss.detach() + self.first_weight * penalty.detach()
-        return Step(loss + self.fairness_weight * penalty, shown, penalty, outputs)
+        shown = torch.add(loss.detach(), penalty.detach(), alpha=self.first_weight)
+        return loss + self.fairness_weight * penalty, shown
 
 
 class EnsembleObjective(Objective):
@@ -90,14 +93,16 @@ class EnsembleObjective(Objective):
     def prepare(
         self, module: Any, rows: Rows, generator: torch.Generator, groups: Sequence[Any] = ()
     ) -> None:
-        self.n_turns = module.n_members
-        self.penalties += [as_penalty(self.penalties[0]) for _ in range(module.n_members - 1)]
+        self.n_step_kinds = module.n_members
+        self.penalties += [
+            as_penalty(p) for p in self.penalties for _ in range(module.n_members - 1)
+        ]
         super().prepare(module, rows, generator, groups)
 
     def _n_features(self, module: Any, rows: Rows) -> int:
         return module.head.weight.shape[-1]
 
-    def forward(self, module: Ensemble, rows: Rows, turn: int) -> Step:  # type: ignore[override]
+    def forward(self, module: Ensemble, rows: Rows, kind: int) -> Step:  # type: ignore[override]
         with mixed_precision(rows.inputs):
             views, n_members = module.views(rows.inputs), module.n_members
         views = views._replace(outputs=views.outputs.float())
@@ -106,27 +111,21 @@ class EnsembleObjective(Objective):
         weights = share if rows.loss_weights is None else share * rows.loss_weights
         loss = _mean(row_losses(views.outputs, rows.targets.expand(n_members, -1)), weights)
 
-        # Members take turns under the penalty: the same pull on average, for the cost of one.
-        features = views.features[turn].T if self.needs_features else None
-        frequencies = seen[turn] if rows.weights is None else seen[turn] * rows.weights
-        penalty = self.penalties[turn](
-            as_batch(
-                rows,
-                views.outputs[turn].T,
-                features,
-                frequencies,
-                lambda x: module.members(x)[0][turn].T,
+        descended, shown, penalty = loss, loss.detach(), None
+        if self.penalties:
+            # Members take turns under the penalty: the same pull on average, for the cost of one.
+            features = views.features[kind].T if self.needs_features else None
+            frequencies = seen[kind] if rows.weights is None else seen[kind] * rows.weights
+            outputs, network = views.outputs[kind].T, lambda x: module.members(x)[0][kind].T
+            penalty = self.penalties[kind](as_batch(rows, outputs, features, frequencies, network))
+            descended, shown = self._penalised(loss, penalty)
+        for place, cells in enumerate(views.cells if self.training else ()):
+            targets = rows.cells[:, place].expand(n_members, -1)
+            errors = nll_loss(cells.flatten(1, 2), targets, reduction="none", ignore_index=-1)
+            descended = descended + _mean(
+                errors, share if rows.frequencies is None else share * rows.frequencies
             )
-        )
-        descended = loss = loss + self.fairness_weight * penalty
-        if module.n_groups and self.training:
-            cells = rows.groups + (module.n_groups * rows.targets if module.n_strata > 1 else 0)
-            errors = nll_loss(
-                views.groups.flatten(1, 2), cells.expand(n_members, -1), reduction="none"
-            )
-            known = weights if rows.weights is None else weights * (rows.weights > 0)
-            descended = loss + _mean(errors, known)
-        return Step(n_members * descended, loss, penalty, views.outputs.detach().mean(0).T)
+        return Step(n_members * descended, shown, penalty, views.outputs.detach().mean(0).T)
 
 
 def as_batch(

@@ -1,40 +1,68 @@
-"""torch's fused optimisers, without their guards against a compiler that is never used here.
+"""The optimisers that have names."""
 
-The guards import it, which would add over a second to the first fit of each process.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from inspect import unwrap
 from typing import Any
 
 import torch
 from torch import optim
+from torch.optim.adam import adam
 
 
-class _Unguarded(optim.Optimizer):
-    add_param_group = unwrap(optim.Optimizer.add_param_group)
-    zero_grad = unwrap(optim.Optimizer.zero_grad)
+class Adam(optim.Optimizer):
+    """torch's fused Adam step, with the state that ``torch.optim.Adam`` would keep.
 
-    @torch.no_grad()
+    Making one of torch's own optimisers imports its compiler, which is never used here and would
+    add over a second to the first fit of each process. So would the two methods overridden below.
+    """
+
+    def __init__(self, params: Iterable[Any], lr: float, **options: Any) -> None:
+        usual = {"betas": (0.9, 0.999), "eps": 1e-8, "weight_decay": 0, "maximize": False}
+        super().__init__(params, {"lr": lr, "decoupled_weight_decay": False} | usual | options)
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        self.param_groups.append(self.defaults | param_group)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                parameter.grad = None
+
     def step(self, closure: Any = None) -> Any:
-        return unwrap(super().step.__func__)(self, closure)  # type: ignore[attr-defined]
+        loss = None if closure is None else closure()
+        for group in self.param_groups:
+            moving = [each for each in group["params"] if each.grad is not None]
+            states = [self._state_of(each) for each in moving]
+            means, squares, steps = (
+                [s[key] for s in states] for key in ("exp_avg", "exp_avg_sq", "step")
+            )
+            options = {name: group[name] for name in _OPTIONS}
+            options["beta1"], options["beta2"] = group["betas"]
+            gradients = [each.grad for each in moving]
+            with torch.no_grad():
+                adam(
+                    moving,
+                    gradients,
+                    means,
+                    squares,
+                    [],
+                    steps,
+                    fused=True,
+                    amsgrad=False,
+                    **options,
+                )
+        return loss
+
+    def _state_of(self, parameter: torch.Tensor) -> dict[str, torch.Tensor]:
+        if not (state := self.state[parameter]):
+            state |= {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
+            state["step"] = parameter.new_zeros((), dtype=torch.float32)
+        return state
 
 
-class AdamW(_Unguarded, optim.AdamW):
-    pass
-
-
-class Adam(_Unguarded, optim.Adam):
-    pass
-
-
-class SGD(_Unguarded, optim.SGD):
-    pass
-
-
+_OPTIONS = "lr", "eps", "weight_decay", "maximize", "decoupled_weight_decay"
 OPTIMIZERS: dict[str, Callable[..., optim.Optimizer]] = {
-    "adamw": partial(AdamW, fused=True),
+    "adamw": partial(Adam, weight_decay=0.01, decoupled_weight_decay=True, fused=True),
     "adam": partial(Adam, fused=True),
-    "sgd": partial(SGD, momentum=0.9, fused=True),
+    "sgd": partial(optim.SGD, momentum=0.9, fused=True),
 }

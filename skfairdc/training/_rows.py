@@ -24,7 +24,8 @@ class Rows(Dataset):
 
     ``inputs`` is anything with a ``shape`` that gives a float32 array when indexed by rows.
     ``loss_weights`` have a mean of 1; ``weights`` are the frequencies that a penalty sees. An
-    ensemble also needs ``groups``, as codes, and ``folds``: the member that is blind to each row.
+    ensemble also needs ``cells``, with a column for each set of groups that it infers, and
+    ``folds``: the member that leaves each row out.
     """
 
     inputs: Any
@@ -32,8 +33,9 @@ class Rows(Dataset):
     attribute: Any = None
     weights: Any = None
     loss_weights: Any = None
-    groups: Any = None
+    cells: Any = None
     folds: Any = None
+    frequencies: Any = None  # with a mean of 1, for the loss on ``cells``
 
     # What skorch's scoring callbacks read from a data set.
     X = property(lambda self: self)
@@ -87,17 +89,18 @@ class Batches:
 
 def evaluate(
     module: nn.Module,
-    function: Callable[[Any, Tensor], Tensor],
+    function: Callable[[Any, Tensor, slice], Tensor],
     inputs: Any,
     device: Any,
     dim: int = 0,
 ) -> Tensor:
-    """``function(module, inputs)``, a chunk at a time and without gradients, on the CPU."""
+    """``function(module, inputs[rows], rows)``, a chunk at a time, without gradients."""
     with default_modes(), torch.no_grad(), placed(module, device) as (module, device):
         inputs = as_lookups(inputs, module, _CHUNK_ROWS) if device.type == "cpu" else inputs
         step = chunk_rows(inputs)
-        chunks = (inputs[start : start + step] for start in range(0, inputs.shape[0], step))
-        return torch.cat([function(module, _to(chunk, device)) for chunk in chunks], dim).cpu()
+        chunks = (slice(start, start + step) for start in range(0, inputs.shape[0], step))
+        results = [function(module, _to(inputs[rows], device), rows) for rows in chunks]
+        return torch.cat(results, dim).cpu()
 
 
 def chunk_rows(inputs: Any) -> int:

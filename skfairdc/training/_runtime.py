@@ -3,17 +3,14 @@
 import copy
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
 _SMALL_NETWORK = 1_000_000  # parameters
 _CPU = torch.device("cpu")
-_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 _global_generators = threading.RLock()
 
 
@@ -62,39 +59,19 @@ def default_modes() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def on_cpu_with_seed(seed: int) -> Iterator[None]:
+    """For another library's training."""
+    with seeded(seed, _CPU), default_modes():
+        yield
+
+
 def mixed_precision(inputs: Tensor) -> AbstractContextManager[Any]:
     """bfloat16, for images on a GPU that has it."""
     if not (inputs.is_cuda and inputs.ndim > 2 and torch.cuda.is_bf16_supported(False)):
         return nullcontext()
     # A cast that was cached would be missing from a captured step.
     return torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
-
-
-class _SerialNumpy:
-    """The limit is the whole process's, so the first thread in sets it and the last lifts it."""
-
-    def __init__(self) -> None:
-        self.lock, self.inside, self.limit = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.inside:
-                self.limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-            self.inside += 1
-
-    def __exit__(self, *_: Any) -> None:
-        with self.lock:
-            self.inside -= 1
-            if not self.inside:
-                self.limit.close()
-
-
-_serial_numpy = _SerialNumpy()
-
-
-def serial_numpy() -> AbstractContextManager[None]:
-    """numpy's products here are small, and on a busy machine its threads make them far slower."""
-    return _serial_numpy
 
 
 @contextmanager

@@ -26,7 +26,7 @@ class StackObjective(Objective):
         # Of each member's rows, loss and penalty in this epoch: for validation, then training.
         self.register_buffer("sums", torch.zeros(2, 3, len(weights)))
 
-    def forward(self, module: nn.Module, rows: Rows, turn: int) -> Step:
+    def forward(self, module: nn.Module, rows: Rows, kind: int) -> Step:
         outputs = module(rows.inputs)[0]
         seen = (rows.folds != self.folds[:, None]).float()
         costs = seen if rows.loss_weights is None else seen * rows.loss_weights

@@ -58,7 +58,7 @@ def test_sparse_layers_predict_what_the_module_does(people):
         remaining_ratio=0.05,
         max_epochs=2,
     )
-    assert all("forward" in vars(model._shrunk.members[place]) for place in (0, 2))
+    assert all(hasattr(model._shrunk.members[place], "starts") for place in (0, 2))
     with torch.no_grad():
         logits = model.module_(torch.tensor(model.encoder_.transform(people.X)).double())
     assert_allclose(logits.softmax(1), model.predict_proba(people.X), atol=1e-12)

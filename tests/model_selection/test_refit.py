@@ -16,7 +16,7 @@ def test_the_best_score_within_the_gap_wins():
 
 
 def test_the_closest_wins_with_a_warning_if_none_is_within():
-    with pytest.warns(UserWarning, match="closest, at 0.0800"):
+    with pytest.warns(UserWarning, match="closest, which misses by 0.0300"):
         assert choose(0.05, [0.2, 0.08], [0.9, 0.8]) == 1
 
 
@@ -34,5 +34,5 @@ def test_a_constant_model_does_not_win_on_its_gap_alone():
 def test_bad_arguments_are_named():
     with pytest.raises(ValueError, match="max_gap must be a fraction"):
         best_within(5, gap="dp", score="acc")
-    with pytest.raises(ValueError, match=r"gap='eo'.*\['dp'\]"):
-        best_within(0.1, gap="eo", score="acc")({"mean_test_dp": [0]})
+    with pytest.raises(ValueError, match=r"gap='eo'.*\['dp', 'acc'\]"):
+        best_within(0.1, gap="eo", score="acc")({"mean_test_dp": [0], "mean_test_acc": [1]})

@@ -9,7 +9,7 @@ from scipy.integrate import quad
 from scipy.stats import norm
 
 from skfairdc.nn import FERMI, FSCL, HGR, Batch, Mixup, Task
-from skfairdc.nn.networks import corrected, density_distance
+from skfairdc.nn.networks import density_distance
 
 GROUPS = torch.tensor([0, 1, 0, 1])
 CHANCES = torch.tensor([0.9, 0.2, 0.6, 0.3])
@@ -89,13 +89,6 @@ def test_fairdisco_equals_its_integral():
     assert density_distance(*map(torch.tensor, given)).item() == pytest.approx(
         quad(integrand, -20, 20)[0]
     )
-
-
-def test_the_projection_lowers_a_logit_by_multipliers_times_the_groups_chances():
-    logits, groups = torch.tensor([[0.4], [0.6]]).log(), torch.tensor([[[0.75], [0.25]]])
-    multipliers = torch.tensor([[0.0] * 6, [2, -1, 0, 0, 0, 0]])
-    odds = corrected(logits, groups, multipliers).diff(dim=0).exp().item()
-    assert odds == pytest.approx(1.5 * math.exp(-(2 * 0.75 - 0.25)))
 
 
 def test_the_gradient_of_the_density_distance_equals_finite_differences():

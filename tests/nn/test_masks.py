@@ -179,7 +179,7 @@ def test_a_shrunk_network_is_smaller_and_gives_the_same_outputs():
     remove_masks(module)
     small = shrink(module)
     assert len(small[2].weight) <= 51 < len(module[2].weight)
-    assert "forward" in vars(small[0])
+    assert hasattr(small[0], "layer")
     for rows in (inputs, inputs[:1]):
         assert_close(small(rows), module(rows))
 
@@ -189,5 +189,5 @@ def test_a_shrunk_convolution_skips_its_empty_filters():
     add_masks(module, IMAGES, 0.3, "filter")
     remove_masks(module)
     small = shrink(module)
-    assert small[0].forward.narrow.weight.shape[0] == 3
+    assert small[0].narrow.weight.shape[0] == 3
     assert_close(small(IMAGES), module(IMAGES))

@@ -18,10 +18,10 @@ from skfairdc import (
     FairNetClassifier,
     FairScratchTicketClassifier,
 )
-from skfairdc.model_selection import _path, fairness_path
+from skfairdc.model_selection import fairness_path
 from skfairdc.nn.functional import _sorted
 from skfairdc.nn.penalties import PENALTIES
-from skfairdc.training import _feed
+from skfairdc.training import _feed, _side_by_side
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -100,12 +100,13 @@ def test_a_stacked_path_equals_separate_fits(people, draw, monkeypatch, model, v
         given |= {"X_val": other.X, "y_val": target(other), "sensitive_features_val": other.z}
     model = clone(model).set_params(max_epochs=4, random_state=0)
     separate = fairness_path(model, people.X, target(people), **given)
-    monkeypatch.setattr(_path, "_is_worth_stacking", lambda device: True)
+    monkeypatch.setattr(_side_by_side, "_is_worth_stacking", lambda device: True)
     monkeypatch.setattr(_sorted, "_suits_numpy", lambda tensor: False)
-    monkeypatch.setattr("skfairdc.estimators._fitting.train", None)
+    monkeypatch.setattr("skfairdc.training._trainer.train", None)
     stacked = fairness_path(model, people.X, target(people), **given)
 
-    assert_allclose(stacked.table, separate.table, atol=0.003 if validated else 0.04)
+    tables = (each.table.drop(columns="holds") for each in (stacked, separate))
+    assert_allclose(*tables, atol=0.003 if validated else 0.04)
     for ours, theirs in zip(stacked.estimators, separate.estimators, strict=True):
         torch.testing.assert_close(
             ours.module_.state_dict(), theirs.module_.state_dict(), atol=0.01, rtol=0

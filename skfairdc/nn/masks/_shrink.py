@@ -25,15 +25,18 @@ def shrink(module: nn.Module) -> nn.Module:
     chain: Any = module.members if isinstance(module, Ensemble) else module
     if isinstance(chain, MLP | StackedMLP):
         _narrow_chain(list(chain)[::2], module if isinstance(module, Ensemble) else None)
-    # Only the forward changes, since a parent may read a layer's weight or its sizes.
+    faster: dict[nn.Module, nn.Module] = {}
     for layer in maskable_layers(module):
         kind, kept = type(layer), layer.weight != 0
         filters = kept.flatten(1).any(1).float().mean()
         if kind in CONVOLUTIONS and layer.groups == 1 and 0 < filters <= _MOST_FILTERS:
-            layer.forward = _LiveFilters(layer)
+            faster[layer] = _LiveFilters(layer)
         elif kind in (nn.Linear, Linear, StackedLinear) and _sparse_cost(kept) < 1:
-            layer.forward = _SparseProduct(layer)
-    return module
+            faster[layer] = _SparseProduct(layer)
+    for name, layer in list(module.named_modules(remove_duplicate=False)):
+        if name and layer in faster:
+            module.set_submodule(name, faster[layer])
+    return faster.get(module, module)
 
 
 def _sparse_cost(kept: Tensor) -> float:
@@ -57,37 +60,61 @@ def _narrow_chain(layers: list[Any], ensemble: Any) -> None:
             reader.weight.data = reader.weight.take_along_dim(kept[..., None, :], -1)
 
 
-class _LiveFilters:
-    def __init__(self, layer: Any) -> None:
-        self.live = layer.weight.flatten(1).any(1).nonzero()[:, 0]
-        bias = torch.zeros(len(layer.weight)) if layer.bias is None else layer.bias.detach()
-        self.bias = bias.view(-1, *[1] * len(layer.kernel_size))
-        self.narrow = copy.deepcopy(layer)
-        self.narrow.weight.data, self.narrow.bias = layer.weight[self.live], None
+class _StandIn(nn.Module):
+    """It has the attributes of the layer that it replaces, whose parent may read its sizes."""
 
-    def __call__(self, inputs: Tensor) -> Tensor:
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.layer = layer
+        self.train(layer.training)
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            if name.startswith("__") or name == "layer":
+                raise
+            return getattr(self.layer, name)
+
+    def keep(self, **tensors: Tensor) -> None:
+        for name, tensor in tensors.items():
+            self.register_buffer(name, tensor, persistent=False)
+
+
+class _LiveFilters(_StandIn):
+    def __init__(self, layer: Any) -> None:
+        super().__init__(layer)
+        live = layer.weight.flatten(1).any(1).nonzero()[:, 0]
+        bias = torch.zeros(len(layer.weight)) if layer.bias is None else layer.bias.detach()
+        self.keep(live=live, offsets=bias.view(-1, *[1] * len(layer.kernel_size)))
+        self.narrow = copy.deepcopy(layer)
+        self.narrow.weight.data, self.narrow.bias = layer.weight[live], None
+
+    def forward(self, inputs: Tensor) -> Tensor:
         values = self.narrow(inputs)
-        outputs = self.bias.expand(len(values), -1, *values.shape[2:]).clone()
+        outputs = self.offsets.expand(len(values), -1, *values.shape[2:]).clone()
         return outputs.index_add_(1, self.live, values)
 
 
-class _SparseProduct:
+class _SparseProduct(_StandIn):
     """Each unit sums the inputs that it keeps, which is what an embedding bag does."""
 
     def __init__(self, layer: Any) -> None:
-        self.layer, self.dense = layer, layer.forward
-        weight = layer.weight.flatten(0, -2)
-        units, self.columns = weight.nonzero(as_tuple=True)
-        self.values = weight[units, self.columns]
-        self.starts = torch.searchsorted(units.contiguous(), torch.arange(len(weight)))
-        width, n_inputs = layer.weight.shape[-2:]
-        self.stacked_columns = self.columns + units // width * n_inputs
+        super().__init__(layer)
+        weight, (width, n_inputs) = layer.weight.flatten(0, -2), layer.weight.shape[-2:]
+        units, columns = weight.nonzero(as_tuple=True)
+        self.keep(
+            columns=columns,
+            stacked_columns=columns + units // width * n_inputs,
+            values=weight[units, columns],
+            starts=torch.searchsorted(units.contiguous(), torch.arange(len(weight))),
+        )
 
-    def __call__(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor) -> Tensor:
         stacked = isinstance(self.layer, StackedLinear)
         usable = isinstance(inputs, Tensor) and (inputs.ndim == 2 or stacked)
         if not usable or inputs.shape[-stacked] < _FEWEST_ROWS:
-            return self.dense(inputs)
+            return self.layer(inputs)
         sums = nn.functional.embedding_bag(
             self.columns if inputs.ndim == 2 else self.stacked_columns,
             (inputs.flatten(0, -2) if stacked else inputs.T).contiguous(),

@@ -2,7 +2,7 @@
 
 from skfairdc.nn.networks._augment import AUGMENTATIONS
 from skfairdc.nn.networks._autoencoder import Autoencoder, density_distance
-from skfairdc.nn.networks._ensemble import Ensemble, corrected, directions, n_directions
+from skfairdc.nn.networks._ensemble import Ensemble
 from skfairdc.nn.networks._features import forward_with_features
 from skfairdc.nn.networks._members import Copies, StackedLinear, StackedMLP
 from skfairdc.nn.networks._mlp import MLP, Linear, initial_weight
@@ -20,10 +20,7 @@ __all__ = [
     "StackedLinear",
     "StackedMLP",
     "as_outputs",
-    "corrected",
     "density_distance",
-    "directions",
     "forward_with_features",
     "initial_weight",
-    "n_directions",
 ]

@@ -1,17 +1,12 @@
-"""The mean of several members, corrected along the groups that they infer."""
+"""The mean of several members, each of which also infers the groups."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from skfairdc.nn.networks._members import StackedLinear
-
-# Where a regressor's correction may bend, in standard deviations of the target.
-_KNOTS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
-_UNLIKELY = 0.01  # below this probability, the logarithm levels off
 
 
 class Views(NamedTuple):
@@ -19,14 +14,11 @@ class Views(NamedTuple):
 
     outputs: Tensor  # (members, outputs, n)
     features: Tensor  # (members, d, n)
-    groups: Tensor  # (members, strata, groups, n): log P(group | row, stratum)
+    cells: list[Tensor]  # each (members, labels, cells, n): log P(cell | row, label)
 
 
 class Ensemble(nn.Module):
-    """``(mean(outputs) − Σ multipliers · directions) / temperature``, as (n, outputs).
-
-    The directions come from a linear head on each member's features, which estimates the
-    probability of each group. The multipliers start at 0 and are not trained by gradient.
+    """The members' mean output, or what its ``correction`` makes of them, as (n, outputs).
 
     Parameters
     ----------
@@ -34,70 +26,35 @@ class Ensemble(nn.Module):
         Gives outputs and features, as ``StackedMLP`` and ``Copies`` do.
     widths : three ints
         How many members there are, and how many outputs and features each gives.
-    n_strata : int
-        1 for P(group | row), or the number of classes for P(group | row, label).
-    n_groups : int
-        0 for a model that infers no group, and so has no correction.
+    shapes : list of (labels, cells)
+        Of each set of groups that a linear head infers from the features. With one label, it is
+        inferred from the row alone.
     """
-
-    multipliers: Tensor
-    temperature: Tensor
 
     def __init__(
         self,
         members: nn.Module,
         widths: Sequence[int],
-        n_strata: int,
-        n_groups: int,
+        shapes: Sequence[Sequence[int]],
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
         self.members, self.takes_lookups = members, getattr(members, "takes_lookups", False)
-        self.n_strata, self.n_groups = n_strata, n_groups
-        self.design = {"widths": list(widths), "n_strata": n_strata, "n_groups": n_groups}
-        self.n_members, n_outputs, n_features = widths
-        self.head = StackedLinear(self.n_members, n_features, n_strata * n_groups, generator)
-        width = n_directions(n_outputs, n_groups)
-        self.register_buffer("multipliers", torch.zeros(n_outputs, width, dtype=torch.float64))
-        self.register_buffer("temperature", torch.ones((), dtype=torch.float64))
-
-    def correct(self, multipliers: ArrayLike, temperature: float) -> None:
-        self.multipliers.copy_(torch.as_tensor(multipliers))
-        self.temperature.fill_(temperature)
+        self.shapes = [list(shape) for shape in shapes]
+        self.design = {"widths": list(widths), "shapes": self.shapes}
+        self.n_members, self.sizes = widths[0], [labels * cells for labels, cells in shapes]
+        self.head = StackedLinear(self.n_members, widths[2], sum(self.sizes), generator)
+        self.correction: Callable[[Tensor, list[Tensor], Any], Tensor] | None = None
 
     def views(self, inputs: Tensor) -> Views:
         outputs, features = self.members(inputs)
-        logits = self.head(features)
-        shape = self.n_members, self.n_strata, self.n_groups, len(inputs)
-        return Views(outputs, features, logits.view(shape).log_softmax(2))
+        parts = self.head(features).split(self.sizes, 1) if self.sizes else ()
+        pairs = zip(parts, self.shapes, strict=True)
+        return Views(outputs, features, [part.unflatten(1, s).log_softmax(2) for part, s in pairs])
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        views = self.views(inputs)
-        outputs, groups = views.outputs.mean(0), views.groups.exp().mean(0)
-        return corrected(outputs, groups, self.multipliers).T / self.temperature
-
-
-def corrected(outputs: Tensor, groups: Tensor, multipliers: Tensor) -> Tensor:
-    shifts = multipliers.to(outputs.dtype)[..., None] * directions(outputs, groups)
-    return outputs - shifts.sum(1)
-
-
-def n_directions(n_outputs: int, n_groups: int) -> int:
-    return n_groups * (len(_KNOTS) if n_outputs == 1 else 3)
-
-
-def directions(outputs: Tensor, groups: Tensor) -> Tensor:
-    """What the multipliers multiply, of shape (outputs, width, n).
-
-    For classes these are the groups' probabilities, their logarithms, and their products with the
-    class's probability: the best rule is linear in probabilities, and so bends in logits.
-    Distributions of a quantity must be matched at every level, so there each group's probability
-    is shared between the two knots around the output.
-    """
-    if len(outputs) > 1:
-        parts = groups, (groups / _UNLIKELY + 1).log(), groups * outputs.softmax(0)[:, None]
-        return torch.cat(torch.broadcast_tensors(*parts), dim=1)
-    knots = outputs.new_tensor(_KNOTS)[:, None]
-    past = ((outputs - knots[:-1]) / knots.diff(dim=0)).clamp(0, 1)
-    shares = -past.diff(dim=0, prepend=torch.ones_like(outputs), append=torch.zeros_like(outputs))
-    return (groups[:, :, None] * shares).flatten(1, 2)
+    def forward(self, inputs: Tensor, known: Sequence[Tensor] = ()) -> Tensor:
+        """``known`` has one-hot cells (1, 1, cells, n), for a correction that reads the groups."""
+        outputs, _, cells = self.views(inputs)
+        if self.correction is None:
+            return outputs.mean(0).T
+        return self.correction(outputs, [*(each.exp() for each in cells), *known], torch).T

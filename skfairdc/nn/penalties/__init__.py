@@ -12,6 +12,7 @@ from skfairdc.nn.penalties._hgr import HGR
 from skfairdc.nn.penalties._mixup import Mixup
 from skfairdc.nn.penalties._penalty import Penalty, Task, as_penalty
 from skfairdc.nn.penalties._surrogate import Surrogate
+from skfairdc.nn.penalties._terms import Term, Terms
 from skfairdc.nn.penalties._within_labels import WithinLabels
 
 # What the estimators' ``penalty`` may name.
@@ -39,6 +40,8 @@ __all__ = [
     "Penalty",
     "Surrogate",
     "Task",
+    "Term",
+    "Terms",
     "WithinLabels",
     "as_penalty",
 ]

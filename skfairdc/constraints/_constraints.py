@@ -1,0 +1,240 @@
+"""What a user asks for."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass, field, fields
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+
+from skfairdc.constraints._cells import Cells, Partition
+from skfairdc.constraints._criterion import Criterion, Kind, rate_weights
+from skfairdc.constraints._intervals import Uncertain
+from skfairdc.constraints._predictions import Predictions
+from skfairdc.constraints._rates import Rate, named_rate
+from skfairdc.inputs import positive_index
+
+_DRAWS = 2000
+
+
+class Measurement(NamedTuple):
+    """A constraint on some predictions.
+
+    Attributes
+    ----------
+    value : float
+        The gap, the ratio, or the rate of the group that is nearest to a bound.
+    low, high : float
+        A 95% interval for the population's value.
+    holds : bool
+        Whether ``value`` meets the constraint.
+    """
+
+    value: float
+    low: float
+    high: float
+    holds: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Constraint(ABC):
+    """What :class:`Parity` and :class:`Bound` share. Called, it is a metric."""
+
+    rate: str
+    _: KW_ONLY
+    by: Any = None
+    # Held here, so that a worker process needs no entry of its own in RATES.
+    definition: Rate = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "definition", named_rate(self.rate))
+        if isinstance(self.by, list | tuple):
+            object.__setattr__(self, "by", tuple(self.by) or None)
+        for kind, bound in self.bounds.items():
+            if isinstance(bound, bool) or not (isinstance(bound, Real) and 0 <= bound <= 1):
+                raise ValueError(f"{kind} must be a fraction in [0, 1]; got {bound!r}.")
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Those of the constructor that were given."""
+        given = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def bounds(self) -> dict[Kind, float]:
+        kinds: tuple[Kind, ...] = "max_gap", "min_ratio", "at_least", "at_most"
+        return {kind: self.arguments[kind] for kind in kinds if kind in self.arguments}
+
+    @property
+    @abstractmethod
+    def columns(self) -> tuple[Any, Any]:
+        """A criterion's ``by`` and ``within``."""
+
+    def score_of(self, value: Any) -> Any:
+        """A value as a scorer gives it, so that greater is better."""
+        bounds = self.bounds
+        if len(bounds) > 1:
+            return np.minimum(value - bounds["at_least"], bounds["at_most"] - value)
+        return value if bounds.keys() & {"min_ratio", "at_least"} else -value
+
+    @property
+    def least_score(self) -> float:
+        """The score at which it just holds."""
+        return float(self.score_of(next(iter(self.bounds.values()))))
+
+    def criteria(self, n_classes: int, favourable: int) -> list[Criterion]:
+        weights = rate_weights(self.definition, n_classes, [favourable])
+        return [
+            Criterion(repr(self), *weights, *each, *self.columns) for each in self.bounds.items()
+        ]
+
+    def measure(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        pos_label: Any = None,
+        sensitive_type: Any = "auto",
+        missing_attribute: str = "raise",
+    ) -> Measurement:
+        """The constraint's value on any predictions, with an interval.
+
+        The parameters are those of :func:`skfairdc.metrics.group_report`. A group that has no row
+        to take the rate on is left out, with a warning.
+        """
+        given = y_true, y_pred, sensitive_features, sample_weight
+        criterion, cells, table = self._count(*given, pos_label, sensitive_type, missing_attribute)
+        normal = np.random.default_rng(0).standard_normal((_DRAWS, *cells.shape), np.float32)
+        rates = Uncertain.of(criterion, cells, table, normal)
+        value = float(criterion.value(rates.rates))
+        return Measurement(value, *rates.interval(criterion), criterion.excess(value) <= 1e-12)
+
+    def __call__(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        pos_label: Any = None,
+        sensitive_type: Any = "auto",
+        missing_attribute: str = "raise",
+    ) -> float:
+        given = y_true, y_pred, sensitive_features, sample_weight
+        criterion, _, table = self._count(*given, pos_label, sensitive_type, missing_attribute)
+        return float(criterion.value(criterion.rates(table)))
+
+    def _count(
+        self, y_true: Any, y_pred: Any, sensitive: Any, weights: Any, pos_label: Any, *options: Any
+    ) -> tuple[Criterion, Cells, np.ndarray]:
+        """The criterion that is nearest to breaking, and the rows counted for it."""
+        if self.columns[0] == ():
+            sensitive, options = np.zeros(len(y_true), bool), ("auto",)
+        elif sensitive is None:
+            raise ValueError(f"{self} needs sensitive_features.")
+        rows = Predictions.read(y_true, y_pred, sensitive, weights, *options)
+        favourable = 0
+        if self.definition.needs_favourable_class:
+            favourable = positive_index(rows.classes, pos_label)
+        criteria = self.criteria(2 + (len(rows.classes) > 2), favourable=1)
+        if criteria[0].needs_labels:
+            rows.check_coding()
+        rows = rows.against(favourable)
+        columns = Partition.columns(rows.attribute, *self.columns)
+        partition = Partition.learn(rows.attribute, *columns, rows.weights)
+        codes = partition.codes(rows.attribute, len(rows.labels))
+        shape: Any = *partition.shape, *criteria[0].hits.shape[1:]
+        cells = Cells(codes, shape, rows.labels, rows.weights)
+        rates = criteria[0].rates(table := cells.table(rows.decisions))
+        if len(empty := np.argwhere(np.isnan(rates) & table.any((2, 3)))):
+            names = ", ".join(partition.describe(*cell) for cell in empty[:10])
+            message = f"{self} leaves out {names}, in which no row counts towards the rate."
+            warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
+        return max(criteria, key=lambda each: each.excess(each.value(rates))), cells, table
+
+    def __repr__(self) -> str:
+        given = self.arguments
+        shown = [repr(given.pop("rate"))]
+        for name, value in given.items():
+            shown.append(f"{name}={list(value) if isinstance(value, tuple) else value!r}")
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Parity(Constraint):
+    """The groups' rates are near each other.
+
+    Parameters
+    ----------
+    rate : {"selection_rate", "tpr", "fpr", "fnr", "precision", "accuracy"}
+        Or another key of ``RATES``. Where it needs a favourable class, that is ``pos_label``.
+    by : name, position or list of them, default=None
+        The column of ``sensitive_features`` that holds the groups, or several for their
+        intersections. By default all columns except ``within``.
+    within : name or position, default=None
+        A column of strata. Groups are compared inside each, and the strata are not made equal.
+    max_gap : float, default=None
+        The rates differ by at most this.
+    min_ratio : float, default=None
+        The least rate is at least this share of the greatest. Give exactly one of the two.
+
+    Examples
+    --------
+    >>> four_fifths = Parity("selection_rate", min_ratio=0.8)
+    >>> four_fifths([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=["a", "a", "b", "b"])
+    0.5
+    """
+
+    within: Any = None
+    max_gap: float | None = None
+    min_ratio: float | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.within, list):
+            object.__setattr__(self, "within", tuple(self.within))
+        super().__post_init__()
+        if len(self.bounds) != 1:
+            raise ValueError("Parity needs exactly one of max_gap and min_ratio.")
+
+    @property
+    def columns(self) -> tuple[Any, Any]:
+        return self.by, self.within
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Bound(Constraint):
+    """A floor or a ceiling on the rate of each group, or of all rows together.
+
+    Parameters
+    ----------
+    rate : {"selection_rate", "tpr", "fpr", "fnr", "precision", "accuracy"}
+        As for :class:`Parity`.
+    by : name, position or list of them, default=None
+        As for :class:`Parity`, except that None is all rows together.
+    at_least, at_most : float, default=None
+        Give one or both.
+
+    Examples
+    --------
+    >>> floor = Bound("tpr", by=0, at_least=0.7)
+    >>> floor.measure([1, 1, 1, 1], [1, 1, 1, 0], sensitive_features=["a", "a", "b", "b"]).holds
+    False
+    """
+
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.bounds or self.bounds.get("at_least", 0) > self.bounds.get("at_most", 1):
+            raise ValueError(
+                "Bound needs at_least or at_most, and the first cannot be the greater."
+            )
+
+    @property
+    def columns(self) -> tuple[Any, Any]:
+        return () if self.by is None else self.by, None

@@ -1,0 +1,96 @@
+"""Labels, decisions and the attribute, checked against each other."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from skfairdc.constraints._rates import Confusion
+from skfairdc.inputs import (
+    Groups,
+    check_length,
+    check_same_order,
+    read_attribute,
+    read_labels,
+    read_weights,
+)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Rows of positive weight. Labels and decisions are codes into ``classes``."""
+
+    labels: np.ndarray
+    decisions: np.ndarray
+    classes: list[Any]
+    attribute: Any
+    weights: np.ndarray | None
+
+    @classmethod
+    def read(
+        cls,
+        y_true: Any,
+        y_pred: Any,
+        sensitive_features: Any,
+        sample_weight: Any,
+        sensitive_type: Any,
+        missing_attribute: str = "raise",
+    ) -> Self:
+        check_same_order(
+            y_true=y_true,
+            y_pred=y_pred,
+            sensitive_features=sensitive_features,
+            sample_weight=sample_weight,
+        )
+        labels, true_classes = read_labels(y_true, "y_true")
+        decisions, decided = read_labels(y_pred, "y_pred")
+        check_length(len(decisions), "y_pred", len(labels), "y_true")
+        classes = list(dict.fromkeys(true_classes + decided))
+        decisions = np.array([classes.index(label) for label in decided])[decisions]
+        weights, keep = read_weights(sample_weight, len(labels), "y_true")
+        options = sensitive_type, len(labels), missing_attribute
+        attribute = read_attribute(sensitive_features, *options, keep=keep, other="y_true")
+        if keep is not None:
+            labels, decisions = labels[keep], decisions[keep]
+        return cls(labels, decisions, classes, attribute, weights)
+
+    def confusion(self, groups: Groups) -> Confusion:
+        """Of shape (groups, classes)."""
+        shape = len(groups.names), len(self.classes)
+
+        def count(classes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+            slots = groups.codes * shape[1] + classes
+            return np.bincount(slots, weights, shape[0] * shape[1]).reshape(shape)
+
+        right = (self.labels == self.decisions) * (1.0 if self.weights is None else self.weights)
+        labelled, decided = (count(classes, self.weights) for classes in self._codes)
+        return Confusion(labelled, decided, count(self.labels, right))
+
+    def against(self, favourable: int) -> "Predictions":
+        """With at most three classes: another (0), the favourable (1), and a wrong other (2)."""
+        labels, decisions = ((each == favourable).astype(np.intp) for each in self._codes)
+        if len(self.classes) > 2:
+            decisions[(labels + decisions == 0) & (self.labels != self.decisions)] = 2
+        classes = list(range(2 + (len(self.classes) > 2)))
+        return Predictions(labels, decisions, classes, self.attribute, self.weights)
+
+    def check_coding(self) -> None:
+        """Refuse decisions that are not the labels' classes. A small fold may lack a rare one."""
+        true, decided = (np.bincount(each, minlength=len(self.classes)) for each in self._codes)
+        strays, n_rows = decided[true == 0].sum(), len(self.labels)
+        both_binary = np.count_nonzero(true) == np.count_nonzero(decided) == 2
+        too_many = both_binary or strays >= min(n_rows / 4, max(10, n_rows / 20))
+        mixed = len({isinstance(label, str) for label in self.classes}) > 1
+        if mixed or (too_many and np.count_nonzero(true + decided) > 2):
+            shown = [
+                sorted((self.classes[code] for code in counts.nonzero()[0]), key=str)[:12]
+                for counts in (true, decided)
+            ]
+            raise ValueError(
+                f"y_true has the labels {shown[0]}, and y_pred has {shown[1]}. Code both alike, "
+                "and apply a threshold to scores."
+            )
+
+    @property
+    def _codes(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.labels, self.decisions

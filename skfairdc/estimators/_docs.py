@@ -1,0 +1,137 @@
+"""Parameters and attributes that several estimators share, described once."""
+
+import inspect
+import re
+from typing import TypeVar
+
+Documented = TypeVar("Documented", bound=type)
+
+_PARAMETERS = """
+constraints : name, Parity, Bound or a list of them, default="demographic_parity"
+    The other names are "equalized_odds", "equal_opportunity", "false_positive_rate_parity",
+    "predictive_parity" and "accuracy_parity". Each stands for parity within ``max_gap``.
+selection_rate : float, default=None
+    The share of new rows that get the favourable class. For two classes.
+threshold : float, default=None
+    The probability above which the favourable class is chosen, before any correction. For two
+    classes, and not together with ``selection_rate``.
+confidence : float, default=None
+    From 0.5 to 0.99: the constraints all hold on the population in at least this share of fits.
+    By default they hold on average.
+fairness_weight : "auto" or float, default="auto"
+    "auto" steers to the constraints. A number is the penalty's weight λ, with no steering
+    and no correction. 0 gives an unconstrained model.
+max_gap : float, default=0.02
+    The ceiling on the gap of ``predict`` on new rows, for a constraint given by name.
+agg : {"max", "mean"}, default="max"
+    Whether ``max_gap`` bounds the widest pair of groups and the worst rate, or their mean.
+correction : bool or "known", default=True
+    True moves the outputs along a group that the model infers. "known" reads each row's attribute
+    to predict, from named columns of ``X`` or from ``sensitive_features``. False infers no group:
+    a network then meets the constraints by its penalty's weight alone, in several fits.
+pos_label : label, default=None
+    The favourable class. Labels 0/1, ±1 and booleans need none.
+class_weight : dict or "balanced", default=None
+    The cost of an error on each class. It changes the loss, and not how the gap is measured.
+penalize : {"predictions", "features"}, default="predictions"
+    What is made independent of the attribute.
+feature_layer : str, default=None
+    The submodule whose output is the features. By default, the last linear layer's input.
+dual_step : float, default=0
+    With a numeric weight, λ rises after each epoch by this times the mean penalty.
+sensitive_type : {"auto", "categorical", "continuous"} or one per column, default="auto"
+    As in :func:`skfairdc.metrics.delta_dp`.
+missing_attribute : {"raise", "ignore"}, default="raise"
+    "ignore" lets rows with no attribute train the task, and count in no rate that
+    needs the missing column.
+categorical_features : names, positions, mask or "from_dtype", default="from_dtype"
+    Numeric columns that hold codes. Text and categorical columns always count.
+encoding : "auto" or None, default="auto"
+    None hands a numeric ``X``, or the pixels, to the network as they are.
+hidden_layer_sizes : "auto", int or sequence of int, default="auto"
+    Of the built-in network, or of the head of "resnet18". "auto" is one layer of 32, or 100.
+module : "resnet18", a torch module or its class, default=None
+    In place of the built-in network. It maps a float batch to a logit for each class, or to
+    one logit for two. An instance is copied, and training starts from its weights.
+augment : "flip", "crop", callable or list of them, default=None
+    Random changes to each training batch of images.
+max_epochs : "auto" or int, default="auto"
+    "auto" follows the number of rows and the kind of network, as in the next parameters.
+batch_size : "auto" or int, default="auto"
+    The rows of a step.
+learning_rate : "auto" or float, default="auto"
+    At the top of the schedule.
+weight_decay : "auto" or float, default="auto"
+    The optimiser's.
+optimizer : {"adamw", "adam", "sgd"} or a torch optimiser's class, default="adamw"
+    "sgd" has a momentum of 0.9.
+lr_schedule : {"one_cycle", "step", "constant"} or callable, default="one_cycle"
+    A callable maps the share of training done to a factor on the learning rate.
+callbacks : list of skorch callbacks, default=None
+    They are copied for each fit. An ``LRScheduler`` replaces ``lr_schedule``.
+device : "auto", str or torch.device, default="cpu"
+    Where to train; "auto" takes a CUDA GPU if there is one. The fitted model is on the CPU.
+warm_start : bool, default=False
+    Carry on from the last fit.
+verbose : int, default=0
+    1 shows a progress bar, and 2 adds a line for each epoch.
+random_state : int, RandomState or None, default=None
+    Of the folds, the initial weights and the batches.
+penalty : str or callable, default="distance_covariance"
+    Or "logistic", "hinge", "linear", "adversarial", "mixup", "hgr", "fermi" or "fscl", each a
+    class in ``skfairdc.nn``; or your own ``Penalty``, or function of a ``Batch``.
+"""
+_EVIDENCE = """
+constraints_ : DataFrame
+    A row for each ``constraint``: the bound ``asked``, the value ``expected`` on new rows with its
+    95% interval from ``low`` to ``high``, whether it ``holds``, and the ``rows_needed`` where
+    there are too few to tell. It and the next four are set when the model was steered, or
+    measured on validation rows.
+gap_ : float
+    The gap expected on new rows, where that is the only constraint.
+gap_interval_ : tuple of two floats
+    A 95% interval for it.
+changed_share_ : float
+    The share of decisions that the correction changed. For a regressor, the share of rows that it
+    moved to another of 32 quantile bins.
+validation_score_ : float
+    ``score`` on the rows that were steered on, if they have labels.
+sensitive_columns_ : list of str
+    The columns of ``X`` that were named as the attribute.
+n_features_in_, feature_names_in_
+    As in scikit-learn. Columns named as the attribute are not features.
+"""
+_DECISIONS = """
+classes_ : array
+    The labels, in sorted order.
+threshold_ : float
+    Given an operating point, the favourable class's probability above which it is chosen.
+"""
+_NETWORK = """
+encoder_ : object
+    Its ``transform`` gives the inputs of ``module_``.
+module_ : torch module
+    From encoded inputs to the final outputs, members and correction included.
+history_ : skorch History
+    For each epoch, ``train_loss``, ``penalty``, ``fairness_weight`` and any ``valid_loss``.
+fairness_weight_ : float
+    λ at the end of training.
+"""
+
+
+def documented(kind: Documented) -> Documented:
+    """Fill in a docstring's placeholders. ``{parameters}`` is those that it does not describe."""
+    own = inspect.cleandoc(kind.__doc__ or "")
+    names = [name for name in inspect.signature(kind).parameters if f"\n{name} : " not in own]
+    entries = re.split(r"\n(?=\S)", _PARAMETERS.strip())
+    parameters = "\n".join(entry for entry in entries if entry.split(" : ")[0] in names)
+    parts = {
+        "parameters": parameters,
+        "evidence": _EVIDENCE,
+        "decisions": _DECISIONS,
+        "network": _NETWORK,
+    }
+    for name, text in parts.items():
+        own = own.replace(f"{{{name}}}", text.strip())
+    kind.__doc__ = own
+    return kind

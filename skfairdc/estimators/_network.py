@@ -1,0 +1,268 @@
+"""What the network estimators share: their parameters, their training and the forward pass."""
+
+import copy
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from skfairdc._threads import serial_numpy
+from skfairdc._warnings import warn
+from skfairdc.estimators._steered import BaseSteered, DecidingMixin, Prepared
+from skfairdc.inputs import (
+    ImageEncoder,
+    PlainEncoder,
+    Sample,
+    Table,
+    TableEncoder,
+    check_parameters,
+    draw_seed,
+    is_images,
+    read_quantities,
+)
+from skfairdc.steering import CONSTANT, HeldOut, Labelled, Outcome, Plan, find_weight
+from skfairdc.training import (
+    NETWORK_RULES,
+    Configuration,
+    Trained,
+    Trainer,
+    can_stack,
+    default_modes,
+    outputs_of,
+    train_stacked,
+)
+
+
+# A dataclass writes the constructor that only stores, and lets subclasses add parameters.
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseNetwork(BaseSteered):
+    fairness_weight: Any = "auto"
+    max_gap: float = 0.02
+    agg: str = "max"
+    confidence: float | None = None
+    correction: bool | str = True
+    penalize: str = "predictions"
+    feature_layer: str | None = None
+    dual_step: float = 0.0
+    sensitive_type: Any = "auto"
+    missing_attribute: str = "raise"
+    categorical_features: Any = "from_dtype"
+    encoding: str | None = "auto"
+    hidden_layer_sizes: Any = "auto"
+    module: Any = None
+    augment: Any = None
+    max_epochs: Any = "auto"
+    batch_size: Any = "auto"
+    learning_rate: Any = "auto"
+    weight_decay: Any = "auto"
+    optimizer: Any = "adamw"
+    lr_schedule: Any = "one_cycle"
+    callbacks: Any = None
+    device: Any = "cpu"
+    warm_start: bool = False
+    verbose: int = 0
+    random_state: Any = None
+
+    def _check_parameters(self) -> None:
+        check_parameters(self.get_params(deep=False), NETWORK_RULES)
+
+    def _needs_groups(self) -> bool:
+        return super()._needs_groups() and self._is_penalised()
+
+    def _is_penalised(self) -> bool:
+        return self.fairness_weight != 0 or self.dual_step != 0
+
+    def _learn_from(self, sample: Sample) -> None:
+        if self.warm_start and self.__sklearn_is_fitted__():
+            self._inputs(sample.X)
+            return
+        self._forget("module_")  # a fit that fails must not leave parts of two models
+        self._learn_columns(sample)
+        targets = self._learn_targets(sample)
+        self.encoder_ = self._encoder(sample.X).fit(sample.X, targets, sample.row_weights)
+        self._network = "given" if callable(self.module) else self.module or "mlp"
+        self._seed = draw_seed(self.random_state)
+
+    def _encoder(self, X: Table) -> Any:
+        if is_images(X):
+            if self.module is None:
+                raise ValueError(
+                    f'X holds images, of shape {X.shape}. Set module to "resnet18" or your own.'
+                )
+            return ImageEncoder(standardise=self.encoding is not None)
+        if self.module == "resnet18" or self.augment:
+            raise ValueError(
+                'module="resnet18" and augment are for images, and X is a table. Pass an array of '
+                "shape (rows, channels, height, width), or a list of image files."
+            )
+        return TableEncoder(self.categorical_features) if self.encoding else PlainEncoder()
+
+    def train_side_by_side(self, prepared: Prepared, weights: list[float]) -> bool:
+        """Leave in ``prepared`` a network for each weight, if they can be trained as one."""
+        with serial_numpy(), default_modes():
+            trainer = self._trainer(prepared)[1]
+            if stacks := can_stack(trainer):
+                train_stacked(trainer, weights)
+        return stacks
+
+    def _trainer(self, prepared: Prepared) -> tuple[Plan, Trainer]:
+        """The plan for these parameters, and what trains for it on the ``prepared`` rows."""
+        is_steered = self.fairness_weight == "auto"
+        request = self._request(correction=self.correction if is_steered else False)
+        training, validation = prepared.training, prepared.validation
+        is_held_out = validation is not None or request.selection_rate is not None
+        if not (self._is_penalised() or is_held_out or prepared.always_measures):
+            request = replace(request, constraints=())
+            training = training._replace(sample=replace(training.sample, attribute=None))
+        plan = Plan(request, training, validation)
+        if plan.design not in prepared.scorers:
+            if is_steered:
+                plan.check_for_steering()
+            elif self._is_penalised() and not plan.independence():
+                raise ValueError(
+                    "No penalty serves a Bound, or parity of precision or accuracy, so a numeric "
+                    'fairness_weight would do nothing. Set fairness_weight="auto".'
+                )
+            if self._is_penalised():
+                plan.warn_of_duplicates()
+            configuration = Configuration.of(self.get_params(deep=False))
+            previous = (
+                self._previous() if self.warm_start and self.__sklearn_is_fitted__() else None
+            )
+            prepared.scorers[plan.design] = Trainer(
+                configuration, plan, self.encoder_, self._seed, previous
+            )
+        return plan, prepared.scorers[plan.design]
+
+    def _train_and_steer(self, prepared: Prepared) -> tuple[Plan, Outcome | None]:
+        with serial_numpy(), default_modes():
+            plan, trainer = self._trainer(prepared)
+            # The share that is selected has to be set on rows that the model was not trained on.
+            needs_folds = plan.request.selection_rate is not None and plan.validation is None
+            is_ensemble = self.fairness_weight == "auto" or needs_folds
+            self._check_warm_start(plan, trainer, is_ensemble)
+            if self.fairness_weight == "auto":
+                return plan, self._steer(plan, trainer)
+            weight, scores = self.fairness_weight, None
+            if is_ensemble:
+                trained, scores = trainer.ensemble(weight)
+            else:
+                trained = trainer.network(weight)
+                if plan.criteria and (plan.validation or prepared.always_measures):
+                    scores = trainer.network_scores(weight)
+            if (
+                self._is_penalised()
+                and not plan.request.selection_rate
+                and trainer.is_constant(trained.module)
+            ):
+                warn(CONSTANT)
+            self._adopt(trained)
+            return plan, None if scores is None else HeldOut(plan, scores, trainer.scored).measure()
+
+    def _steer(self, plan: Plan, trainer: Trainer) -> Outcome:
+        @cache
+        def outcome_at(weight: float) -> Outcome:
+            return HeldOut(plan, trainer.ensemble(weight)[1], trainer.scored).steer()
+
+        weight = trainer.configuration.new_penalty().gentle_weight
+        if not self.correction and plan.independence():
+            weight = find_weight(outcome_at, weight)
+        trained, outcome = trainer.ensemble(weight)[0], outcome_at(weight)
+        module = copy.deepcopy(trained.module)
+        module.correction = outcome.correction
+        self._adopt(trained._replace(module=module))
+        return outcome
+
+    def _check_warm_start(self, plan: Plan, trainer: Trainer, is_ensemble: bool) -> None:
+        shapes = [list(source.shape) for source in plan.inferred]
+        design = [plan.validation is None, shapes] if is_ensemble else []
+        rows = trainer.fingerprint() if is_ensemble else None
+        if trainer.previous is not None and (
+            design != self._design or self._rows not in (None, rows)
+        ):
+            raise ValueError(
+                'A fit cannot carry on to or from fairness_weight="auto". Under "auto" it needs '
+                "the same constraints, correction and number of groups, and validation rows in "
+                "both fits or in neither. Without them, warm_start needs the same rows. Set "
+                "warm_start=False to begin afresh."
+            )
+        self._design: list[Any] = design
+        self._rows: int | None = rows
+
+    def _previous(self) -> Trained:
+        return Trained(self.module_, self.history_, self.fairness_weight_)
+
+    def _adopt(self, trained: Trained) -> None:
+        self.module_: nn.Module = trained.module
+        self.history_: Any = trained.history
+        self.fairness_weight_: float = trained.fairness_weight
+
+    def _predictor(self) -> nn.Module:
+        """``module_``, or a faster module with the same outputs."""
+        return self.module_
+
+    def _forward(self, X: Any, sensitive_features: Any, n_outputs: int) -> Tensor:
+        inputs = self.encoder_.rows(self._inputs(X))
+        known = self._known_memberships(X, sensitive_features)
+        # In float64 a row gets the same answer whichever rows come with it.
+        dtype = torch.float64 if self._network == "mlp" else torch.float32
+        return outputs_of(self._predictor(), inputs, n_outputs, self.device, dtype, known).double()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "module_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.encoding is not None
+        return tags
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseNetworkClassifier(DecidingMixin, BaseNetwork):
+    constraints: Any = "demographic_parity"
+    selection_rate: float | None = None
+    threshold: float | None = None
+    pos_label: Any = None
+    class_weight: Any = None
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The probability of each of ``classes_``, of shape (n, classes)."""
+        check_is_fitted(self)
+        return self._forward(X, sensitive_features, len(self.classes_)).softmax(1).numpy()
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaseNetworkRegressor(RegressorMixin, BaseNetwork):
+    """The network sees the target in standard deviations, so that λ is free of its unit."""
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The prediction for each row. The attribute is needed only if ``correction="known"``."""
+        check_is_fitted(self)
+        outputs = self._forward(X, sensitive_features, 1)[:, 0].numpy()
+        return outputs * self.target_scale_ + self.target_mean_
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """The R² of ``predict``."""
+        predictions = self.predict(X, sensitive_features=sensitive_features)
+        return r2_score(y, predictions, sample_weight=sample_weight)
+
+    def _learn_targets(self, sample: Sample) -> np.ndarray:
+        y = read_quantities(sample.y)
+        self.target_mean_ = float(np.average(y, weights=sample.weights))
+        variance = np.average((y - self.target_mean_) ** 2, weights=sample.weights)
+        self.target_scale_ = float(np.sqrt(variance)) or 1.0
+        return self._labelled(sample).targets[:, None].astype(float)
+
+    def _labelled(self, sample: Sample) -> Labelled:
+        standard = (read_quantities(sample.y) - self.target_mean_) / self.target_scale_
+        return Labelled(sample, standard.astype(np.float32), sample.weights)

@@ -1,0 +1,239 @@
+"""What the estimators that hold constraints share: reading the rows, and keeping the evidence."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+
+from skfairdc._threads import serial_numpy
+from skfairdc._warnings import warn
+from skfairdc.constraints._named import as_constraints
+from skfairdc.estimators._base import BaseFair
+from skfairdc.inputs import (
+    HINT,
+    Sample,
+    class_codes,
+    class_costs,
+    learn_classes,
+    read_sample,
+    read_validation,
+)
+from skfairdc.steering import Labelled, Outcome, Plan, Request, known_memberships
+
+_VALIDATION = "X_val", "y_val", "sensitive_features_val", "groups_val"
+
+
+@dataclass
+class Prepared:
+    """Rows that have been read, and for each design of a plan what has been trained on them."""
+
+    training: Labelled
+    validation: Labelled | None
+    scorers: dict[str, Any] = field(default_factory=dict)
+    always_measures: bool = False
+
+
+class BaseSteered(BaseFair, ABC):
+    """``fit`` is ``prepare``, and then ``fit_prepared``, which a path calls for each model."""
+
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ["sensitive_features", "groups", *_VALIDATION], True
+    )
+    _takes_documents: ClassVar = False
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sensitive_features_val: Any = None,
+        groups_val: Any = None,
+    ) -> Self:
+        """Train the model, and steer it on rows that it was not trained on.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n, p), or images
+            Numbers, text, categories and dates, with or without missing cells. Images are an array
+            with the channels first or last, a list of files, or ``ImageFiles``.
+        y : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), default=None
+            Frequencies, in the loss, the penalty and the rates.
+        sensitive_features : array-like of shape (n,) or (n, k), str or list of str
+            The attribute, or the names of the columns of ``X`` that hold it. Named columns are
+            not inputs of the model. Required unless no constraint compares groups.
+        groups : array-like of shape (n,), default=None
+            Whose row each is, where a person has several. They share a fold, and count as one in
+            the sampling error.
+        X_val, y_val, sensitive_features_val, groups_val : as above, default=None
+            Rows that are not trained on. The constraints are steered and measured on them, so they
+            should look like the rows to come. They need no labels if no rate depends on the label.
+        """
+        validation = X_val, y_val, sensitive_features_val, groups_val
+        self.fit_prepared(self.prepare(X, y, sample_weight, sensitive_features, groups, validation))
+        return self
+
+    def prepare(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        sensitive_features: Any,
+        groups: Any,
+        validation: Any,
+    ) -> Prepared:
+        """The first step of ``fit``: check and encode the rows, which no bound bears on."""
+        self._check_parameters()
+        if y is None:
+            raise ValueError("fit requires y to be passed, but the target y is None.")
+        if needs_groups := self._needs_groups():
+            self._require_attribute(sensitive_features)
+        options = self.sensitive_type, self.missing_attribute
+        given = {"groups": groups, "documents": self._takes_documents}
+        sample = read_sample(X, y, sample_weight, sensitive_features, *options, **given)
+        held_out = read_validation(sample, self.missing_attribute, *validation)
+        if held_out is not None and needs_groups and held_out.attribute is None:
+            raise ValueError("X_val and sensitive_features_val go together. Pass both.")
+        with serial_numpy():
+            self._learn_from(sample)
+        if held_out is None:
+            return Prepared(self._labelled(sample), None)
+        try:
+            held_out = replace(held_out, X=self._inputs(held_out.X))
+        except ValueError as error:
+            raise ValueError(f"X_val does not have the columns of X: {error} {HINT}") from error
+        unlabelled = Labelled(held_out, None, None)
+        return Prepared(
+            self._labelled(sample), unlabelled if held_out.y is None else self._labelled(held_out)
+        )
+
+    def fit_prepared(self, prepared: Prepared) -> Outcome | None:
+        """The second step: train, unless ``prepared`` holds a model that serves, and steer."""
+        self._check_parameters()
+        plan, outcome = self._train_and_steer(prepared)
+        self._record(plan, outcome)
+        return outcome
+
+    def _request(self, **changes: Any) -> Request:
+        parameters = {
+            each.name: getattr(self, each.name)
+            for each in fields(Request)
+            if hasattr(self, each.name)
+        }
+        classes = self.classes_.tolist() if hasattr(self, "classes_") else None
+        return Request(**parameters | changes, classes=classes)
+
+    def _needs_groups(self) -> bool:
+        listed = as_constraints(getattr(self, "constraints", "demographic_parity"))
+        return any(isinstance(each, str) or each.columns[0] != () for each in listed)
+
+    def _record(self, plan: Plan, outcome: Outcome | None) -> None:
+        self._forget(
+            "constraints_",
+            "gap_",
+            "gap_interval_",
+            "changed_share_",
+            "validation_score_",
+            "threshold_",
+        )
+        request, self._known = plan.request, plan.known
+        attribute = plan.measured.sample.attribute
+        self._attribute_columns = (
+            list(zip(attribute.column_names, attribute.types, strict=True))
+            if plan.known and attribute
+            else []
+        )
+        if request.has_operating_point:
+            self._favourable, self.threshold_ = request.favourable, request.threshold
+        if outcome is None:
+            return
+        if request.selection_rate is not None:
+            anchor = outcome.correction.anchor
+            self.threshold_ = float(expit(anchor[self._favourable] - anchor[1 - self._favourable]))
+        self.constraints_, self.changed_share_ = outcome.table(), outcome.changed_share
+        if outcome.score is not None:
+            self.validation_score_ = outcome.score
+        if [each.kind for each in plan.constraints] == ["max_gap"]:
+            (finding,) = outcome.findings
+            self.gap_, self.gap_interval_ = finding.expected, (finding.low, finding.high)
+        for message in outcome.messages:
+            warn(message)
+
+    @property
+    def needs_attribute(self) -> bool:
+        """Whether ``predict`` needs it."""
+        return self.correction == "known"
+
+    def _known_memberships(self, X: Any, sensitive_features: Any) -> list[np.ndarray]:
+        if not self._known:
+            return []
+        given = self.sensitive_columns_ if sensitive_features is None else sensitive_features
+        options = self._attribute_columns, self.missing_attribute
+        return known_memberships(self._known, X, given, *options)
+
+    def get_metadata_routing(self) -> Any:
+        routing = super().get_metadata_routing()
+        for method in ("predict", "predict_proba", "score") if self.needs_attribute else ():
+            requests = getattr(routing, method)
+            if hasattr(self, method) and requests.requests.get("sensitive_features") is None:
+                requests.add_request(param="sensitive_features", alias=True)
+        return routing
+
+    @abstractmethod
+    def _check_parameters(self) -> None: ...
+
+    @abstractmethod
+    def _learn_from(self, sample: Sample) -> None:
+        """Learn the columns, and how targets and inputs are coded."""
+
+    @abstractmethod
+    def _labelled(self, sample: Sample) -> Labelled: ...
+
+    @abstractmethod
+    def _train_and_steer(self, prepared: Prepared) -> tuple[Plan, Outcome | None]: ...
+
+
+class DecidingMixin(ClassifierMixin):
+    """For a steered estimator with ``predict_proba`` and ``class_weight``."""
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The most probable class or, given an operating point, the favourable one above it.
+
+        The attribute is needed only under ``correction="known"``.
+        """
+        probabilities = self.predict_proba(X, sensitive_features=sensitive_features)
+        if not hasattr(self, "threshold_"):
+            return self.classes_[probabilities.argmax(1)]
+        is_selected = probabilities[:, self._favourable] > self.threshold_
+        return self.classes_[np.where(is_selected, self._favourable, 1 - self._favourable)]
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """The accuracy of ``predict``."""
+        decisions = self.predict(X, sensitive_features=sensitive_features)
+        return accuracy_score(y, decisions, sample_weight=sample_weight)
+
+    def _learn_targets(self, sample: Sample) -> np.ndarray:
+        """Learn the classes, and return the labels one-hot."""
+        self.classes_ = learn_classes(sample.y)
+        return class_codes(sample.y, self.classes_)[:, None] == np.arange(len(self.classes_))
+
+    def _labelled(self, sample: Sample) -> Labelled:
+        codes = class_codes(sample.y, self.classes_)
+        if self.class_weight is None:
+            return Labelled(sample, codes, sample.weights)
+        return Labelled(sample, codes, self._class_costs(codes, sample)[codes] * sample.row_weights)
+
+    def _class_costs(self, codes: np.ndarray, sample: Sample) -> np.ndarray:
+        sizes = np.bincount(codes, sample.weights, len(self.classes_))
+        return class_costs(self.class_weight, self.classes_.tolist(), sizes)

@@ -1,0 +1,165 @@
+"""Any probabilistic classifier, with its decisions moved until they hold constraints."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from importlib import import_module
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import MetaEstimatorMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from skfairdc._threads import serial_numpy
+from skfairdc.estimators._base import BaseWrapper
+from skfairdc.estimators._docs import documented
+from skfairdc.estimators._steered import BaseSteered, DecidingMixin, Prepared
+from skfairdc.inputs import Sample, check_parameters, draw_seed
+from skfairdc.steering import HeldOut, Outcome, Plan
+from skfairdc.wrapping import (
+    CrossFitted,
+    document_model,
+    logits_of,
+    memberships_of,
+    warn_if_retrained,
+)
+
+
+@documented
+@dataclass(repr=False, eq=False)
+class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, BaseSteered):
+    """Any classifier with ``predict_proba``, post-processed so that its decisions hold constraints.
+
+    An adaptation of FairProjection (Alghamdi et al., 2022): the group is inferred, so ``predict``
+    needs no attribute, and the constraints bind the decisions and not the probabilities. It is the
+    network estimators' correction.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Four copies are cross-fitted. One is fitted if there are validation rows; or, on three
+        quarters of the rows, if it memorises them or has few distinct probabilities, as a tree
+        does. Wrap a fitted one in ``FrozenEstimator``, and give ``fit`` rows that it was not
+        trained on. A threshold of its own is kept, unless ``selection_rate`` or ``threshold`` is
+        set.
+    group_estimator : classifier, default=None
+        What infers the group. By default the built-in network or, where ``X`` holds documents,
+        logistic regression on their words.
+    class_weight : dict or "balanced", default=None
+        The cost of an error on each class. It tilts the probabilities, so it serves a frozen model.
+    random_state : int, RandomState or None, default=None
+        Of the folds, and of each copy that has no seed of its own.
+    {parameters}
+
+    Attributes
+    ----------
+    estimators_, group_estimators_ : list
+        The fitted copies.
+    {decisions}
+    {evidence}
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import HistGradientBoostingClassifier
+    >>> from skfairdc.datasets import load_adult
+    >>> adult = load_adult()
+    >>> boosting = HistGradientBoostingClassifier(max_iter=20)
+    >>> model = FairProjectionClassifier(boosting, max_gap=0.05, random_state=0)
+    >>> _ = model.fit(adult.data, adult.target, sensitive_features=adult.sensitive_features)
+    >>> round(model.gap_, 2)
+    0.05
+    """
+
+    estimator: Any
+    _: KW_ONLY
+    constraints: Any = "demographic_parity"
+    max_gap: float = 0.02
+    agg: str = "max"
+    selection_rate: float | None = None
+    threshold: float | None = None
+    confidence: float | None = None
+    correction: bool | str = True
+    pos_label: Any = None
+    class_weight: Any = None
+    group_estimator: Any = None
+    sensitive_type: Any = "auto"
+    missing_attribute: str = "raise"
+    random_state: Any = None
+
+    _takes_documents: ClassVar = True
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The probability of each of ``classes_``, of shape (n, classes)."""
+        check_is_fitted(self)
+        inputs = self._inputs(X)
+        logits = logits_of(self.estimators_, inputs, self.classes_.tolist()) + self._tilt[:, None]
+        memberships = memberships_of(self.group_estimators_, inputs, self._shapes)
+        known = [each.astype(float) for each in self._known_memberships(X, sensitive_features)]
+        return softmax(self._correction(logits, memberships + known).T, axis=1)
+
+    def _check_parameters(self) -> None:
+        check_parameters(self.get_params(deep=False))
+        if not self.correction and self._needs_groups():
+            raise ValueError(
+                "With correction=False nothing could move a wrapped classifier's rates among the "
+                'groups. Set it to True or "known", or use a network estimator.'
+            )
+
+    def _learn_from(self, sample: Sample) -> None:
+        self._forget("_correction")
+        warn_if_retrained(self.estimator)
+        self._learn_columns(sample)
+        codes = self._learn_targets(sample).argmax(1)
+        costs = (
+            np.ones(len(self.classes_))
+            if self.class_weight is None
+            else self._class_costs(codes, sample)
+        )
+        self._tilt, self._seed = (
+            np.log((costs / costs.max()).clip(1e-12)),
+            draw_seed(self.random_state),
+        )
+
+    def _train_and_steer(self, prepared: Prepared) -> tuple[Plan, Outcome]:
+        request = self._request()
+        plan = Plan(request, prepared.training, prepared.validation)
+        if plan.design not in prepared.scorers:
+            plan.check_for_steering()
+            plan.warn_of_duplicates()
+            group_estimator = self._group_estimator(plan) if plan.inferred else None
+            prepared.scorers[plan.design] = CrossFitted(
+                self.estimator, group_estimator, plan, self._seed
+            )
+        fitted = prepared.scorers[plan.design]
+        if not request.has_operating_point and fitted.threshold is not None:
+            label, threshold = fitted.operating_point(request)
+            plan = Plan(
+                replace(request, pos_label=label, threshold=threshold),
+                prepared.training,
+                prepared.validation,
+            )
+        scores = fitted.scores._replace(
+            outputs=fitted.scores.outputs + self._tilt[:, None].astype("f4")
+        )
+        with serial_numpy():
+            outcome = HeldOut(plan, scores, fitted.scored).steer()
+        self.estimators_, self.group_estimators_ = fitted.estimators, fitted.group_estimators
+        self._shapes = [list(source.shape) for source in plan.inferred]
+        self._correction = outcome.correction
+        return plan, outcome
+
+    def _group_estimator(self, plan: Plan) -> Any:
+        if self.group_estimator is not None:
+            return self.group_estimator
+        if (words := document_model(plan.training.sample.X)) is not None:
+            return words
+        # Imported only now, so that a user who brings both models never waits for torch.
+        return import_module("skfairdc.estimators.net").FairNetClassifier(fairness_weight=0)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_correction")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
+        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        return tags

@@ -1,0 +1,6 @@
+"""A fitted model outside the process: the saved schema, and its migration."""
+
+from skfairdc.export._migration import alias_format_1_modules
+from skfairdc.export._state import flatten, restore
+
+__all__ = ["alias_format_1_modules", "flatten", "restore"]

@@ -1,0 +1,171 @@
+"""An estimator's state as plain containers and arrays, and back.
+
+A change to what is written needs a new FORMAT, a migration and new saved models in the tests. A
+user's own module, penalty or classifier stays the object that it is.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from skfairdc.constraints import Bound, Parity, Rate
+from skfairdc.constraints._cells import Partition
+from skfairdc.export._migration import from_format_1
+from skfairdc.inputs import ImageEncoder, PlainEncoder, Ranks, Schema, TableEncoder
+from skfairdc.steering import Correction
+
+FORMAT = 2
+
+
+class Codec(NamedTuple):
+    save: Callable[[Any], Any] = lambda value: value
+    load: Callable[[Any], Any] = lambda value: value
+
+
+_PLAIN = Codec()
+_SCHEMA = Codec(Schema.to_dict, Schema.from_dict)
+_CORRECTION = Codec(
+    lambda correction: {each.name: getattr(correction, each.name) for each in fields(correction)},
+    lambda saved: Correction(**saved),
+)
+_ENCODERS: dict[str, tuple[type, dict[str, Codec]]] = {
+    "plain": (PlainEncoder, {}),
+    "image": (
+        ImageEncoder,
+        dict.fromkeys(["standardise", "shape_", "whole_", "mean_", "scale_"], _PLAIN),
+    ),
+    "table": (
+        TableEncoder,
+        dict.fromkeys(
+            ["categorical_features", "mean_", "scale_", "farthest_", "edges_", "incomplete_"],
+            _PLAIN,
+        )
+        | {"schema_": _SCHEMA, "ranks_": Codec(list, Ranks._make)},
+    ),
+}
+
+
+def _save_encoder(encoder: Any) -> dict[str, Any]:
+    kind, codecs = next(
+        (kind, each[1]) for kind, each in _ENCODERS.items() if type(encoder) is each[0]
+    )
+    return {"kind": kind} | {
+        name: codec.save(getattr(encoder, name)) for name, codec in codecs.items()
+    }
+
+
+def _load_encoder(saved: dict[str, Any]) -> Any:
+    kind, codecs = _ENCODERS[saved["kind"]]
+    encoder = kind()
+    vars(encoder).update({name: codec.load(saved[name]) for name, codec in codecs.items()})
+    return encoder
+
+
+def _save_constraints(constraints: Any) -> Any:
+    if isinstance(constraints, list | tuple):
+        return type(constraints)(map(_save_constraints, constraints))
+    if type(constraints) not in (Parity, Bound):
+        return constraints
+    return vars(constraints) | {"definition": vars(constraints.definition)}
+
+
+def _load_constraints(saved: Any) -> Any:
+    if isinstance(saved, list | tuple):
+        return type(saved)(map(_load_constraints, saved))
+    if not (isinstance(saved, dict) and "definition" in saved):
+        return saved
+    # Not through the constructor, since this process may have no entry for its rate.
+    constraint = object.__new__(Parity if "within" in saved else Bound)
+    vars(constraint).update(saved, definition=Rate(**saved["definition"]))
+    return constraint
+
+
+def _needing_torch(module: str, name: str) -> Any:
+    return getattr(import_module(f"skfairdc.{module}"), name)
+
+
+# Everything that a fit leaves on an estimator, and the parameters that are not plain as they are.
+SCHEMA = dict.fromkeys(
+    [
+        # The columns.
+        *("n_features_in_", "feature_names_in_", "sensitive_columns_", "_column_names"),
+        *("_on_images", "_on_documents", "_n_features_out", "_attribute_columns"),
+        # The targets and the operating point.
+        *("classes_", "target_mean_", "target_scale_", "threshold_", "_favourable", "_tilt"),
+        # The evidence.
+        *("gap_", "gap_interval_", "changed_share_", "validation_score_"),
+        # A network, which ``flatten`` takes apart, and what a warm start needs.
+        *(
+            "module_",
+            "masks_",
+            "_network",
+            "fairness_weight_",
+            "_seed",
+            "_design",
+            "_rows",
+            "_search",
+        ),
+        # Other libraries' models.
+        *(
+            "estimators_",
+            "group_estimators_",
+            "_shapes",
+            "estimator_",
+            "_labels",
+            "_groups",
+            "_by_row",
+        ),
+    ],
+    _PLAIN,
+) | {
+    "encoder_": Codec(_save_encoder, _load_encoder),
+    "_schema": _SCHEMA,
+    "_correction": _CORRECTION,
+    "_known": Codec(
+        lambda known: [*map(list, known)], lambda saved: [*map(Partition._make, saved)]
+    ),
+    "constraints_": Codec(lambda table: table.to_dict("list"), pd.DataFrame),
+    "history_": Codec(list, lambda saved: _needing_torch("training", "History")(saved)),
+    "constraints": Codec(_save_constraints, _load_constraints),
+    # As pairs, since skops gives a dict's keys False and True back as one.
+    "class_weight": Codec(
+        lambda weights: tuple(weights.items()) if isinstance(weights, dict) else weights,
+        lambda weights: dict(weights) if isinstance(weights, tuple) else weights,
+    ),
+}
+
+
+def flatten(attributes: dict[str, Any]) -> dict[str, Any]:
+    state = dict(attributes)
+    if "module_" in state:
+        module, built_in = state["module_"], state.get("_network") != "given"
+        flatten_module = _needing_torch("export._networks", "flatten_module")
+        state["module_"] = flatten_module(module, state.pop("masks_", {}), built_in)
+        if isinstance(correction := getattr(module, "correction", None), Correction):
+            state["_correction"] = correction
+    return {"format": FORMAT} | {
+        name: None if value is None else SCHEMA.get(name, _PLAIN).save(value)
+        for name, value in state.items()
+    }
+
+
+def restore(state: dict[str, Any]) -> dict[str, Any]:
+    if state["format"] > FORMAT:
+        raise ValueError(
+            f"This model was saved in format {state['format']} by a newer skfairdc, and this one "
+            f"reads formats up to {FORMAT}. Upgrade skfairdc."
+        )
+    attributes = {
+        name: None if value is None else SCHEMA.get(name, _PLAIN).load(value)
+        for name, value in (from_format_1(state) if state["format"] == 1 else state).items()
+        if name != "format"
+    }
+    if "module_" in attributes:
+        module, masks = _needing_torch("export._networks", "restore_module")(attributes["module_"])
+        if "_correction" in attributes:
+            module.correction = attributes.pop("_correction")
+        attributes |= {"module_": module.eval()} | ({"masks_": masks} if masks else {})
+    return attributes

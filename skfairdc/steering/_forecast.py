@@ -1,0 +1,111 @@
+"""What a model would do on new rows, told from rows that it was not trained on."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from skfairdc.constraints._cells import Cells, Partition
+from skfairdc.constraints._criterion import Criterion
+from skfairdc.constraints._intervals import Uncertain
+from skfairdc.inputs import FEWEST_ROWS
+from skfairdc.steering._correction import Correction, Scores
+from skfairdc.steering._decisions import Decisions
+
+_MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_CELLS = 2000, 100, 200_000
+_CHUNK_ROWS = 16_384  # which stay in cache
+
+
+class Gauge:
+    """A criterion on the rows that are measured, whose uncorrected decisions are given.
+
+    Gauges with one ``stream`` share their random draws, as those on the same cells should.
+
+    Attributes
+    ----------
+    sizes : array of shape (strata × rates, groups)
+        The effective number of rows that each rate is taken on.
+    steered, counted : boolean arrays of that shape
+        The rates with rows enough to steer on; and those in the estimate, which where nothing can
+        be steered still counts what little there is.
+    """
+
+    def __init__(
+        self,
+        criterion: Criterion,
+        partition: Partition,
+        cells: Cells,
+        decisions: np.ndarray,
+        stream: int,
+    ) -> None:
+        self.criterion, self.partition, self.cells = criterion, partition, cells
+        self.stream, independent = stream, cells.table(decisions) / cells.units
+        self.sizes = criterion.totals(criterion.among, independent).round(6)
+        large = self.sizes >= FEWEST_ROWS
+        self.steered = large & (large.sum(1, keepdims=True) > criterion.is_parity)
+        self.counted = self.steered if self.steered.any() else self.sizes > 0
+
+    @cached_property
+    def _normal(self) -> np.ndarray:
+        """The same draws each time, in opposite pairs."""
+        count = np.clip(_DRAWN_CELLS // np.prod(self.cells.shape), _FEWEST_DRAWS, _MOST_DRAWS)
+        rng = np.random.default_rng(self.stream)
+        normal = rng.standard_normal((count // 2, *self.cells.shape), dtype=np.float32)
+        return np.concatenate([normal, -normal])
+
+    def read(self, table: np.ndarray) -> Uncertain:
+        """Steering pins the measured rates, so the true ones lie a sampling error away."""
+        rates, draws = Uncertain.of(self.criterion, self.cells, table, self._normal)
+        # A group of which nobody is selected any more has no precision, and that is no parity.
+        rates = np.where(self.counted, np.nan_to_num(rates), np.nan)
+        return Uncertain(rates, rates + np.nan_to_num(draws - draws.mean(0)))
+
+
+class Forecast(NamedTuple):
+    """Of one correction, on the rows that are measured."""
+
+    out_of_fold: np.ndarray  # (outputs, n): corrected, from the member not trained on the row
+    readings: list[Uncertain]  # for each gauge
+
+
+class Forecaster(NamedTuple):
+    scores: Scores
+    decisions: Decisions
+    gauges: Sequence[Gauge]
+
+    def __call__(self, correction: Correction, out_of_fold: np.ndarray) -> Forecast:
+        """Gaps are read from the ``out_of_fold`` decisions alone.
+
+        Pooling the members moves every group's rate alike, which leaves a gap as it was but not a
+        budget or a floor. For those, the move is seen on the training rows.
+        """
+        decided, pooled = self.decisions.decide(out_of_fold), None
+        if len(self.scores.outputs) > 1 and not all(g.criterion.is_parity for g in self.gauges):
+            pooled, members = self.decide(correction)
+        readings = []
+        for gauge in self.gauges:
+            table = gauge.cells.table(decided)
+            if pooled is not None and not gauge.criterion.is_parity:
+                alone = np.mean([gauge.cells.table(each) for each in members], axis=0)
+                table = (table + gauge.cells.table(pooled) - alone).clip(0)
+            readings.append(gauge.read(table))
+        return Forecast(out_of_fold, readings)
+
+    def decide(self, correction: Correction) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The decisions of the final model, and those of each member by itself."""
+        moved, decide = self._moved(correction), self.decisions.decide
+        members = [decide(each - correction.shift[:, None]) for each in moved]
+        return decide(correction.pooled(moved) + self.decisions.anchor), members
+
+    def final(self, correction: Correction) -> np.ndarray:
+        """The outputs of the final model, before any temperature."""
+        return correction.pooled(self._moved(correction)) + self.decisions.anchor
+
+    def _moved(self, correction: Correction) -> np.ndarray:
+        outputs, memberships, _ = self.scores
+        chunks = (
+            np.s_[..., at : at + _CHUNK_ROWS] for at in range(0, outputs.shape[-1], _CHUNK_ROWS)
+        )
+        moved = [correction.moved(outputs[c], [each[c] for each in memberships]) for c in chunks]
+        return np.concatenate(moved, axis=-1)

@@ -1,0 +1,72 @@
+"""What an estimator was asked to hold."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from skfairdc.constraints import Bound
+from skfairdc.constraints._criterion import Criterion
+from skfairdc.constraints._named import as_constraints, class_criteria, distribution_criterion
+from skfairdc.inputs import positive_index
+from skfairdc.steering._decisions import N_BINS
+
+
+@dataclass(frozen=True)
+class Request:
+    """The estimators' parameters of the same names. ``classes`` is None for a quantity."""
+
+    classes: list[Any] | None
+    max_gap: float
+    agg: str
+    correction: bool | str
+    confidence: float | None
+    constraints: Any = ()
+    pos_label: Any = None
+    selection_rate: float | None = None
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.selection_rate is not None and self.threshold is not None:
+            raise ValueError("Set selection_rate or threshold, not both: each fixes the other.")
+        if self.has_operating_point and self.n_outputs != 2:
+            raise ValueError(
+                f"selection_rate and threshold are for two classes, and y has {self.classes}."
+            )
+
+    @property
+    def n_outputs(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
+
+    @property
+    def has_operating_point(self) -> bool:
+        return self.selection_rate is not None or self.threshold is not None
+
+    @property
+    def favourable(self) -> int:
+        assert self.classes is not None
+        return positive_index(self.classes, self.pos_label)
+
+    def criteria(self) -> list[Criterion]:
+        if self.classes is None:
+            return [distribution_criterion(N_BINS, self.max_gap, self.agg)]
+        options = self.classes, self.pos_label, self.max_gap, self.agg
+        listed = dict.fromkeys(as_constraints(self.constraints))
+        return [criterion for each in listed for criterion in class_criteria(each, *options)]
+
+    def budget(self) -> list[Criterion]:
+        """What measures the share that is selected, if one was asked for."""
+        if self.selection_rate is None:
+            return []
+        return Bound("selection_rate", at_least=self.selection_rate).criteria(2, self.favourable)
+
+    def anchor(self, lead: float) -> np.ndarray:
+        """For a threshold at which the favourable class's logit has this lead."""
+        return lead * (np.arange(2) == self.favourable)
+
+    def fixed_anchor(self) -> np.ndarray:
+        """That of ``threshold``, or of the most probable class."""
+        if self.threshold is None:
+            return np.zeros(self.n_outputs)
+        return self.anchor(logit(self.threshold))

@@ -1,0 +1,174 @@
+"""What to train, as an estimator's parameters say it, and what "auto" stands for."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from skfairdc.inputs._parameters import (
+    AMOUNT,
+    AUTO,
+    COUNT,
+    FLAG,
+    NONE,
+    POSITIVE,
+    RULES,
+    Rule,
+    instance,
+    one_of,
+)
+from skfairdc.nn import Adversary, DistanceCovariance, Penalty
+from skfairdc.nn.masks import INITS, PATTERNS
+from skfairdc.nn.networks import AUGMENTATIONS
+from skfairdc.nn.penalties import PENALTIES, as_penalty
+from skfairdc.training._optimizers import OPTIMIZERS
+from skfairdc.training._settings import SCHEDULES, Settings
+from skfairdc.training._tickets import Ticket
+
+_COUNTS = Rule(
+    "a sequence of them",
+    lambda value: isinstance(value, list | tuple | np.ndarray) and all(map(COUNT.holds, value)),
+)
+_AUGMENTATION = one_of(*AUGMENTATIONS) | Rule("a function of a batch of images", callable)
+NETWORK_RULES = RULES | {
+    "penalty": one_of(*PENALTIES) | Rule("a function of a batch", callable),
+    "remaining_ratio": Rule(
+        "a fraction in (0, 1], such as 0.1", lambda value: POSITIVE.holds(value) and value <= 1
+    ),
+    "method": one_of("fairdisco", "dist_fair"),
+    "n_components": COUNT,
+    "init": one_of("auto", *INITS, None),
+    "sparsity_pattern": one_of(*PATTERNS),
+    "variant": one_of("scratch", "fine_tuned", "redrawn", "random", "trained"),
+    "penalize": one_of("predictions", "features"),
+    "feature_layer": NONE | instance("the name of a submodule", str),
+    "dual_step": AMOUNT,
+    "encoding": AUTO | NONE,
+    "hidden_layer_sizes": AUTO | COUNT | _COUNTS,
+    "module": one_of(None, "resnet18") | Rule("a torch module or its class", callable),
+    "augment": Rule(
+        f"{_AUGMENTATION.description}, a list of them, or None",
+        lambda value: all(map(_AUGMENTATION.holds, _as_list(value))),
+    ),
+    "max_epochs": AUTO | COUNT,
+    "batch_size": AUTO | COUNT,
+    "learning_rate": AUTO | POSITIVE,
+    "weight_decay": AUTO | AMOUNT,
+    "optimizer": one_of(*OPTIMIZERS) | Rule("a torch optimiser's class", callable),
+    "lr_schedule": one_of(*SCHEDULES) | Rule("a function of the share of training done", callable),
+    "callbacks": NONE | instance("a list of skorch callbacks", list | tuple),
+    "warm_start": FLAG,
+    "verbose": FLAG | instance("an integer", Integral),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Configuration:
+    """The estimators' parameters of the same names. A dense network has no ``ticket``."""
+
+    penalty: Any = "distance_covariance"
+    penalize: str
+    feature_layer: str | None
+    dual_step: float
+    hidden_layer_sizes: Any
+    module: Any
+    augment: Any
+    max_epochs: Any
+    batch_size: Any
+    learning_rate: Any
+    weight_decay: Any
+    optimizer: Any
+    lr_schedule: Any
+    callbacks: Any
+    device: Any
+    verbose: int
+    random_state: Any
+    ticket: Ticket | None = None
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, Any]) -> Self:
+        def chosen(kind: Any) -> dict[str, Any]:
+            return {
+                each.name: parameters[each.name] for each in fields(kind) if each.name in parameters
+            }
+
+        ticket = Ticket(**chosen(Ticket)) if "variant" in parameters else None
+        unused: dict[str, Any] = {"dual_step": 0} if parameters["fairness_weight"] == "auto" else {}
+        return cls(**chosen(cls) | unused, ticket=ticket)
+
+    def __post_init__(self) -> None:
+        if self.penalize == "features" and not self.new_penalty().needs_features:
+            raise ValueError(
+                'penalize="features" has no effect on this penalty, which acts on the predictions. '
+                'Use penalty="distance_covariance" or "adversarial", or leave penalize as it was.'
+            )
+
+    def new_penalty(self) -> Penalty:
+        """On dependence among all the rows that it is shown."""
+        if self.penalty == "distance_covariance":
+            return DistanceCovariance(self.penalize)
+        if self.penalty == "adversarial" and self.ticket:
+            # Any sparser, and it could not find what it is there to find.
+            return Adversary(max(self.ticket.remaining_ratio, 0.1))
+        is_name = isinstance(self.penalty, str)
+        return PENALTIES[self.penalty]() if is_name else as_penalty(self.penalty)
+
+    @property
+    def hidden_widths(self) -> list[int]:
+        usual: tuple[int, ...] = (100,) if self.module == "resnet18" else (32,)
+        if self.ticket and self.module == "resnet18":
+            usual = (512,) if self.penalty == "adversarial" else ()
+        elif self.ticket:
+            # A layer needs about 64 weights left to say anything.
+            usual = (128, 128) if self.ticket.remaining_ratio >= 0.004 else (256, 256)
+        return hidden_widths(self.hidden_layer_sizes, usual)
+
+    def settings(self, n_rows: int, seed: int, device: torch.device, searching: bool) -> Settings:
+        """Small tables get as many steps as large ones, and more decay to make up for repeats."""
+        built_in = self.module is None
+        largest = min(max(n_rows // 128, 512), 1024) if built_in else 128
+        batch_size = given(self.batch_size, min(max(n_rows // 16, 16), largest))
+        steps, fewest_epochs = (250, 3) if built_in else (1000, 10)
+        epochs = epochs_for(steps, n_rows, batch_size, fewest_epochs)
+        brisk = built_in and not searching  # a mask that changes too fast never settles
+        learning_rate = 0.1 if self.optimizer == "sgd" else 0.02 if brisk else 0.003
+
+        optimizer = OPTIMIZERS.get(self.optimizer, self.optimizer)
+        if self.weight_decay != "auto":
+            optimizer = partial(optimizer, weight_decay=self.weight_decay)
+        elif brisk and self.optimizer == "adamw":
+            optimizer = partial(optimizer, weight_decay=min(1000 / n_rows, 2))
+        return Settings(
+            max_epochs=given(self.max_epochs, epochs),
+            batch_size=batch_size,
+            learning_rate=given(self.learning_rate, learning_rate),
+            optimizer=optimizer,
+            schedule=SCHEDULES.get(self.lr_schedule, self.lr_schedule),
+            dual_step=self.dual_step,
+            callbacks=self.callbacks or [],
+            augmentations=[AUGMENTATIONS.get(each, each) for each in _as_list(self.augment)],
+            device=device,
+            verbose=self.verbose,
+            seed=seed,
+        )
+
+
+def hidden_widths(sizes: Any, usual: tuple[int, ...]) -> list[int]:
+    return np.atleast_1d(usual if isinstance(sizes, str) else sizes).astype(int).tolist()
+
+
+def epochs_for(steps: int, n_rows: int, batch_size: int, fewest: int) -> int:
+    return min(max(round(steps / math.ceil(n_rows / batch_size)), fewest), 100)
+
+
+def given(value: Any, otherwise: Any) -> Any:
+    return otherwise if value == "auto" else value
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]

@@ -1,0 +1,50 @@
+"""A trained module's scores on the rows that it is measured on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from skfairdc.nn.networks import Ensemble, as_outputs
+from skfairdc.steering import Scores
+from skfairdc.training._rows import evaluate
+
+
+def outputs_of(
+    module: nn.Module,
+    inputs: Any,
+    n_outputs: int,
+    device: Any,
+    dtype: torch.dtype = torch.float32,
+    known: Sequence[np.ndarray] = (),
+) -> Tensor:
+    """(n, outputs). ``known`` has the rows' one-hot cells, for a correction that reads them."""
+
+    def forward(module: nn.Module, chunk: Tensor, rows: slice) -> Tensor:
+        if not known:
+            return as_outputs(module(chunk.to(dtype)), n_outputs)
+        where = next(module.parameters()).device
+        return module(chunk.to(dtype), [torch.tensor(k[..., rows]).to(where, dtype) for k in known])
+
+    return evaluate(module, forward, inputs, device)
+
+
+def as_scores(outputs: Tensor) -> Scores:
+    """Of one network, from its outputs of shape (n, outputs)."""
+    return Scores(outputs.T.contiguous().numpy()[None], [], np.zeros(len(outputs), int))
+
+
+def score_members(
+    ensemble: Ensemble, inputs: Any, folds: np.ndarray, device: torch.device
+) -> Scores:
+    def together(ensemble: Ensemble, inputs: Tensor, rows: slice) -> Tensor:
+        outputs, _, cells = ensemble.views(inputs)
+        return torch.cat([outputs, *(each.exp().flatten(1, 2) for each in cells)], dim=1)
+
+    values = evaluate(ensemble, together, inputs, device, dim=-1)
+    outputs, *cells = values.split([values.shape[1] - sum(ensemble.sizes), *ensemble.sizes], 1)
+    pairs = zip(cells, ensemble.shapes, strict=True)
+    memberships = [each.unflatten(1, shape).numpy() for each, shape in pairs]
+    return Scores(outputs.contiguous().numpy(), memberships, folds.clip(0))

@@ -1,0 +1,17 @@
+"""Other libraries' classifiers, fitted and scored for steering."""
+
+from skfairdc.wrapping._checks import warn_if_retrained
+from skfairdc.wrapping._copies import CrossFitted, logits_of, memberships_of
+from skfairdc.wrapping._documents import document_model
+from skfairdc.wrapping._fitting import addressed, seeded_clone, takes
+
+__all__ = [
+    "CrossFitted",
+    "addressed",
+    "document_model",
+    "logits_of",
+    "memberships_of",
+    "seeded_clone",
+    "takes",
+    "warn_if_retrained",
+]

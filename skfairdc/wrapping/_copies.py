@@ -1,0 +1,161 @@
+"""Copies of anyone's classifiers, cross-fitted, and their scores."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
+
+from skfairdc.inputs import Sample, Table, take_rows
+from skfairdc.steering import FOLDS, Plan, Request, Scores, rows_to_score
+from skfairdc.wrapping._checks import warn_if_memorised
+from skfairdc.wrapping._fitting import fit_weighted, seeded_clone
+from skfairdc.wrapping._threshold import own_threshold
+
+_SMALLEST = 1e-4  # probability: a tree's 0 would be beyond any multiplier's reach
+_GLANCE = 2000  # rows on which a model's own threshold is looked for
+_FEWEST_JUDGED, _JUDGED = 50, 1000  # rows on which a copy is seen to memorise
+
+
+class CrossFitted:
+    """Copies of a classifier and of a model of the groups, with their scores on a plan's rows.
+
+    Attributes
+    ----------
+    estimators, group_estimators : list
+        The second has the copies for each inferred source in turn.
+    scored : the measured rows that have ``scores``
+    threshold : float or None
+        The classifier's own, on the probability of the last class.
+    """
+
+    def __init__(self, estimator: Any, group_estimator: Any, plan: Plan, seed: int) -> None:
+        sample, classes, folds = plan.training.sample, plan.request.classes, plan.folds(seed)
+        assert classes is not None
+        cells = plan.inferred_targets().T
+        tasks = [
+            _Task(estimator, sample, sample.y, np.ones(len(sample), bool), seed),
+            *(_Task(group_estimator, sample, each, each >= 0, seed) for each in cells),
+        ]
+        copies, self.scored = [[task.fit(folds != 0)] for task in tasks], rows_to_score(plan)
+        pairs = list(zip(tasks, copies, strict=True))
+        if plan.validation is None and all(
+            task.can_pool(own[0], folds == 0) for task, own in pairs
+        ):
+            for task, own in pairs:
+                own += [task.fit(folds != fold) for fold in range(1, FOLDS) if not task.is_frozen]
+        elif plan.validation is None:
+            # What was measured is then what predicts, on rows that it was not fitted to.
+            rows = np.arange(len(folds))[self.scored]
+            self.scored = rows[folds[rows] == 0]
+        self.estimators = copies[0]
+        self.group_estimators = [each for own in copies[1:] for each in own]
+
+        X = take_rows(plan.measured.sample.X, self.scored)
+        logits = logits_of(self.estimators, X, classes)
+        memberships = memberships_of(
+            self.group_estimators, X, [each.shape for each in plan.inferred]
+        )
+        n_members = max(len(each) for each in (logits, *memberships))
+        self.scores = Scores(
+            np.broadcast_to(logits, (n_members, *logits.shape[1:])).astype(np.float32),
+            [each.astype(np.float32) for each in memberships],
+            folds[self.scored] if n_members > 1 else np.zeros(X.shape[0], int),
+        )
+        if isinstance(estimator, FrozenEstimator) and plan.measured.targets is not None:
+            warn_if_memorised(np.exp(logits[0]), plan.measured.targets[self.scored])
+        self.threshold = _mean_threshold(self.estimators, X, classes) if len(classes) == 2 else None
+
+    def operating_point(self, request: Request) -> tuple[Any, float]:
+        """A label, the favourable one if the request names it, and the threshold for it."""
+        assert request.classes is not None
+        assert self.threshold is not None
+        if request.pos_label is not None and request.favourable == 0:
+            return request.pos_label, 1 - self.threshold
+        return request.classes[1], self.threshold
+
+
+def _mean_threshold(copies: Sequence[Any], X: Table, classes: list[Any]) -> float | None:
+    rows = take_rows(X, slice(None, None, max(1, X.shape[0] // _GLANCE)))
+    found = []
+    for model in copies:
+        found.append(
+            own_threshold(model, rows, _probabilities([model], rows, classes)[0, 1], classes[1])
+        )
+        if found == [None]:
+            return None
+    return float(np.mean([0.5 if each is None else each for each in found]))
+
+
+class _Task(NamedTuple):
+    """A model, and what it is to learn on those of a sample's rows that are ``usable``."""
+
+    model: Any
+    sample: Sample
+    targets: np.ndarray
+    usable: np.ndarray
+    seed: int
+
+    @property
+    def is_frozen(self) -> bool:
+        return isinstance(self.model, FrozenEstimator)
+
+    def fit(self, rows: np.ndarray) -> Any:
+        model, sample, rows = self.model, self.sample, rows & self.usable
+        if not hasattr(model, "predict_proba"):
+            raise ValueError(f"{model!r} has no predict_proba. Wrap it in CalibratedClassifierCV.")
+        if self.is_frozen:
+            return model.fit(sample.X, self.targets)
+        targets, weights = self.targets[rows], None
+        if sample.weights is not None:
+            weights = sample.weights[rows]
+        is_constant = (targets == targets[0]).all()
+        unfitted = DummyClassifier() if is_constant else seeded_clone(model, self.seed)
+        return fit_weighted(unfitted, take_rows(sample.X, rows), targets, weights)
+
+    def can_pool(self, fitted: Any, held_out: np.ndarray) -> bool:
+        """Whether several such copies together would have the rates that one has.
+
+        They would not if each memorises its rows, or has few distinct probabilities. Pooled, the
+        gap of full-grown trees was off by 5 to 10 points, and that of nearest neighbours by 1.5.
+        """
+        parts = [np.flatnonzero(each & self.usable) for each in (~held_out, held_out)]
+        if self.is_frozen or isinstance(fitted, DummyClassifier) or len(parts[1]) < _FEWEST_JUDGED:
+            return True
+        errors = []
+        for rows in (each[:: max(1, len(each) // _JUDGED)] for each in parts):
+            probabilities = fitted.predict_proba(take_rows(self.sample.X, rows))
+            errors.append(np.mean(fitted.classes_[probabilities.argmax(1)] != self.targets[rows]))
+        is_coarse = len(np.unique(probabilities, axis=0)) < len(probabilities) / 10
+        return not is_coarse and errors[0] + 0.01 >= errors[1] / 4
+
+
+def logits_of(copies: Sequence[Any], X: Table, classes: list[Any]) -> np.ndarray:
+    """(members, classes, n)."""
+    return np.log(_probabilities(copies, X, classes).clip(_SMALLEST))
+
+
+def memberships_of(
+    copies: Sequence[Any], X: Table, shapes: Sequence[Sequence[int]]
+) -> list[np.ndarray]:
+    """For each shape (labels, cells), from its share of the copies: (members, labels, cells, n)."""
+    memberships, count = [], len(copies) // max(len(shapes), 1)
+    for place, (n_labels, n_cells) in enumerate(shapes):
+        own = copies[place * count : (place + 1) * count]
+        joint = _probabilities(own, X, list(range(n_labels * n_cells)))
+        joint = joint.reshape(count, n_labels, n_cells, -1) + 1e-9
+        memberships.append(joint / joint.sum(2, keepdims=True))
+    return memberships
+
+
+def _probabilities(copies: Sequence[Any], X: Table, classes: list[Any]) -> np.ndarray:
+    """(members, classes, n), with 0 for a class that a copy never met."""
+    table = np.zeros((len(copies), len(classes), X.shape[0]))
+    for own, model in zip(table, copies, strict=True):
+        if unknown := [label for label in model.classes_.tolist() if label not in classes]:
+            raise ValueError(
+                f"estimator has the classes {unknown}, which y lacks. Code both alike."
+            )
+        own[[classes.index(label) for label in model.classes_.tolist()]] = model.predict_proba(X).T
+    return table
