@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from skfairdc.inputs import Attribute, Groups, plain_name
 
@@ -106,6 +107,16 @@ class Cells:
         size = np.prod(self.shape)
         return np.bincount(slots, self.weights, size)[:size].reshape(self.shape).astype(float)
 
+    def shared_table(self, shares: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        """The same, where each row counts in every cell with its weight in ``shares`` (n, cells)."""
+        totals = slot_totals(self.slots(decisions), shares, self.shape[2] * self.shape[3])
+        return totals.T.reshape(self.shape).astype(float)
+
+    def slots(self, decisions: np.ndarray) -> np.ndarray:
+        """Each row's label and decision as one code."""
+        first = 0 if self.shape[2] == 1 or self.labels is None else self.labels * self.shape[3]
+        return (first + decisions).astype(np.int32)
+
     @cached_property
     def units(self) -> np.ndarray:
         """The weight that one independent row stands for, of shape (strata, groups, labels, 1).
@@ -139,3 +150,11 @@ class Cells:
         """Each row's cell and label as one code. Rows of no cell come after all others."""
         places = self.codes if self.shape[2] == 1 else self.codes * self.shape[2] + self.labels
         return np.where(self.codes < 0, np.prod(self.shape[:3]), places)
+
+
+def slot_totals(slots: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+    """(size, cells): the total of the rows in each slot."""
+    if size <= 4:  # a few dense products are quicker than making a sparse matrix
+        return (slots == np.arange(size, dtype=slots.dtype)[:, None]).astype(np.float32) @ weights
+    parts = np.ones(len(slots), np.float32), slots, np.arange(len(slots) + 1, dtype=np.int32)
+    return sparse.csc_array(parts, (size, len(slots))) @ weights

@@ -13,7 +13,10 @@ from skfairdc.steering._forecast import Gauge
 
 # Nearer than this many times the gap that chance alone gives, accuracy is lost and hardly any gap.
 _NEAREST_TO_NOISE = 1.5
-_CERTIFIABLE = 0.9  # of a bound: the most that sampling error may take up, under a confidence
+_NEAREST_IF_CONFIDENT = 1.05
+# Of the risk that a confidence allows, the share that sampling error may take. The rest is for
+# what the draws leave out: that members are pooled, and that steering has seen the measured rows.
+_RISK_OF_SAMPLING = 2 / 3
 _MOST_ERRORS = 6  # standard errors of margin
 _LEAST_UNIT = 0.002
 _MOST_GUARD_SLACK = 0.01
@@ -33,12 +36,9 @@ class Aim(NamedTuple):
         if not criterion.is_parity:
             return cls(criterion, bound, 0.0, False)
         chance = reading.chance(criterion)
-        nearest = max(bound, _NEAREST_TO_NOISE * float(chance.mean()))
-        if confidence is None:
-            return cls(criterion, nearest, float(chance.mean()), nearest > bound)
-        noise = float(np.quantile(chance, confidence))
-        is_short = noise > _CERTIFIABLE * bound
-        return cls(criterion, nearest if is_short else bound, noise, is_short)
+        noise = _summary(chance, confidence)
+        nearest = noise * (_NEAREST_TO_NOISE if confidence is None else _NEAREST_IF_CONFIDENT)
+        return cls(criterion, max(bound, nearest), noise, nearest > bound)
 
     def excesses(self, draws: np.ndarray) -> np.ndarray:
         return self.criterion.worse_if_greater(self.criterion.value(draws)) - self.limit
@@ -48,10 +48,13 @@ def joint_excess(aims: Sequence[Aim], draws: Sequence[np.ndarray], confidence: A
     """That of the worst of the aims: on average, or at a ``confidence``."""
     count = min(map(len, draws))
     excesses = [aim.excesses(each[:count]) for aim, each in zip(aims, draws, strict=True)]
-    worst = np.fmax.reduce(excesses)
-    return float(
-        worst.mean() if confidence is None or aims[0].is_short else np.quantile(worst, confidence)
-    )
+    return _summary(np.fmax.reduce(excesses), confidence)
+
+
+def _summary(draws: np.ndarray, confidence: float | None) -> float:
+    if confidence is None:
+        return float(draws.mean())
+    return float(np.quantile(draws, 1 - (1 - confidence) * _RISK_OF_SAMPLING))
 
 
 def together(aims: Sequence[Aim]) -> list[list[int]]:

@@ -87,7 +87,7 @@ class ClassDecisions(Decisions):
         # confident model is smoothed until some of its rows are within reach.
         sample = np.sort(outputs[:, :: max(1, outputs.shape[1] // 2000)] - self.anchor, axis=0)
         nearest = np.quantile(sample[-1] - sample[-2], 0.05)
-        return max(min(3.4 * outputs.shape[1] ** (-1 / 3), 0.4), float(nearest) / _REACH)
+        return max(min(3.4 * outputs.shape[1] ** (-1 / 3), 0.4), 2 * float(nearest) / _REACH)
 
     def temperature(self, outputs: np.ndarray) -> float:
         # The multipliers heed only the decisions, and leave the logits several times too sharp.

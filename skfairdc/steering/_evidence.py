@@ -10,9 +10,10 @@ import pandas as pd
 from skfairdc.constraints._intervals import Uncertain
 from skfairdc.constraints._spreads import least_ratio
 from skfairdc.inputs import FEWEST_ROWS
-from skfairdc.steering._aims import Aim
+from skfairdc.steering._aims import Aim, joint_excess
 from skfairdc.steering._correction import Correction
 from skfairdc.steering._forecast import Forecast, Forecaster, Gauge
+from skfairdc.steering._request import Request
 from skfairdc.steering._steer import Goal, excesses
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ CONSTANT = (
     "predict the target."
 )
 _BUDGET_TOLERANCE = 0.01
+_LEEWAY = 5e-4  # under a confidence: less than the draws' own error
 _FEW_SELECTED = 0.12
 _FOUR_FIFTHS = 0.8
 _SHARE_FOR_NOISE = 2 / 3  # of a bound, with as many rows as are said to be needed
@@ -79,10 +81,9 @@ def gather_evidence(
     pairs = list(zip(gauges, forecast.readings, strict=False))
     aims = [Aim.of(gauge.criterion, reading, goal.confidence) for gauge, reading in pairs]
     n_rows = len(plan.measured.sample)
-    found = [
-        _finding(aim, each, goal.confidence, n_rows)
-        for aim, (_, each) in zip(aims, pairs, strict=True)
-    ]
+    readings = forecast.readings[: len(aims)]
+    verdicts = _verdicts(aims, readings, goal.confidence)
+    found = [_finding(*each, n_rows) for each in zip(aims, readings, verdicts, strict=True)]
     # A bound with two sides gets one row, that of the side which is nearer to breaking.
     nearest = sorted(found, key=lambda each: each.excess)
     by_name = {each.constraint: each for each in found} | {
@@ -98,7 +99,7 @@ def gather_evidence(
         score = decisions.score(forecast.out_of_fold, held_out.targets, weights)
     messages = [
         *_about_small_groups(gauges),
-        *_about_misses(aims, found, goal, forecast, plan.request.correction, is_constant),
+        *_about_misses(aims, found, goal, forecast, plan.request, is_constant),
         *_about_the_share_selected(
             plan.request.selection_rate, pairs * (not is_constant), forecast
         ),
@@ -117,28 +118,37 @@ def gather_evidence(
     )
 
 
-def _finding(aim: Aim, reading: Uncertain, confidence: float | None, n_rows: int) -> Finding:
-    criterion = aim.criterion
-    values = criterion.value(reading.draws)
-    room = criterion.worse_if_greater(criterion.bound)
+def _verdicts(aims: list[Aim], readings: list[Uncertain], confidence: float | None) -> list[bool]:
+    """Whether each bound holds: on average, or at the ``confidence`` and together with the rest."""
+    asked = [
+        aim._replace(limit=aim.criterion.worse_if_greater(aim.criterion.bound)) for aim in aims
+    ]
+    draws = [reading.draws for reading in readings]
+    alone = np.array(
+        [joint_excess([a], [d], confidence) for a, d in zip(asked, draws, strict=True)]
+    )
     if confidence is None:
         # Rows are discrete, so steering lands a little to either side.
-        holds = criterion.excess(values.mean()) <= max(0.002, room / 20 * criterion.is_parity)
-    else:
-        holds = np.mean(criterion.excess(values) <= 0) >= confidence - 0.005
-    needed = math.nan
+        leeway = [max(0.002, aim.limit / 20 * aim.criterion.is_parity) for aim in asked]
+        return (alone <= leeway).tolist()
+    kept = [place for place in np.argsort(alone) if alone[place] <= _LEEWAY]
+    while kept and joint_excess(
+        [asked[place] for place in kept], [draws[place] for place in kept], confidence
+    ) > _LEEWAY:
+        kept.pop()
+    return [place in kept for place in range(len(aims))]
+
+
+def _finding(aim: Aim, reading: Uncertain, holds: bool, n_rows: int) -> Finding:
+    criterion, needed = aim.criterion, math.nan
     if aim.is_short and not holds:
-        needed = n_rows * (aim.noise / max(_SHARE_FOR_NOISE * room, 1e-9)) ** 2
-        needed = float(f"{needed:.2g}") if room else math.inf
-    expected = float(values.mean())
-    row = (
-        criterion.name,
-        criterion.bound,
-        expected,
-        *reading.interval(criterion),
-        bool(holds),
-        needed,
+        room = _SHARE_FOR_NOISE * criterion.worse_if_greater(criterion.bound)
+        needed = float(f"{n_rows * (aim.noise / room) ** 2:.2g}") if room else math.inf
+    expected, (low, high) = (
+        float(criterion.value(reading.draws).mean()),
+        reading.interval(criterion),
     )
+    row = criterion.name, criterion.bound, expected, low, high, holds, needed
     return Finding(*row, criterion.kind, criterion.excess(expected))
 
 
@@ -166,7 +176,7 @@ def _about_misses(
     findings: list[Finding],
     goal: Goal,
     forecast: Forecast,
-    correction: Any,
+    request: Request,
     is_constant: bool,
 ) -> Iterator[str]:
     if is_constant:
@@ -198,12 +208,14 @@ def _about_misses(
         if place < len(findings)
     )
     others = [each.constraint for each in findings if each not in missed]
-    cause = f" It cannot be held together with {', '.join(others)}." if others else ""
+    others += [f"selection_rate={request.selection_rate}"] * (request.selection_rate is not None)
+    together = f" with {', '.join(others)}" * bool(others)
+    cause = f" It cannot be held together{together}." * bool(others)
     if len(missed) > 1:
-        cause = " They cannot all be held together."
+        cause = f" They cannot all be held together{together}."
     if is_guarded:
         cause += " Going nearer would level some group down; set selection_rate to allow that."
-    remedy = "add rows or inputs" if correction else "allow correction=True"
+    remedy = "add rows or inputs" if request.correction else "allow correction=True"
     yield f"A constraint was missed: {'; '.join(map(str, missed))}.{cause} Loosen it, or {remedy}."
 
 

@@ -1,7 +1,7 @@
 """What a model would do on new rows, told from rows that it was not trained on."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -70,33 +70,38 @@ class Forecast(NamedTuple):
 
 
 class Forecaster(NamedTuple):
+    """``shares`` has, for each gauge, the weight of each row in each cell: (n, cells)."""
+
     scores: Scores
     decisions: Decisions
     gauges: Sequence[Gauge]
+    shares: Sequence[np.ndarray]
 
     def __call__(self, correction: Correction, out_of_fold: np.ndarray) -> Forecast:
-        """Gaps are read from the ``out_of_fold`` decisions alone.
+        """The rates of the ``out_of_fold`` decisions, moved as pooling the members moves them."""
+        decided = self.decisions.decide(out_of_fold)
+        tables = [gauge.cells.table(decided) for gauge in self.gauges]
+        if (n_members := len(self.scores.outputs)) > 1:
+            pooled, *alone = self._decisions_in_sample(correction)
+            # Pooling k members removes the share 1 − 1/k of their noise, and here k is one less.
+            scale = (1 - 1 / n_members) / (1 - 1 / (n_members - 1))
+            # Members that memorise agree on their own rows, which then tell little of new ones.
+            among, against = (np.mean(alone[0] != each) + 1e-9 for each in (alone[1], decided))
+            scale *= min(among / against, 1) ** 2
+            for table, gauge, shares in zip(tables, self.gauges, self.shares, strict=True):
+                count = partial(gauge.cells.shared_table, shares)
+                table += scale * (count(pooled) - np.mean([count(each) for each in alone], axis=0))
+        pairs = zip(self.gauges, tables, strict=True)
+        return Forecast(out_of_fold, [gauge.read(table.clip(0)) for gauge, table in pairs])
 
-        Pooling the members moves every group's rate alike, which leaves a gap as it was but not a
-        budget or a floor. For those, the move is seen on the training rows.
-        """
-        decided, pooled = self.decisions.decide(out_of_fold), None
-        if len(self.scores.outputs) > 1 and not all(g.criterion.is_parity for g in self.gauges):
-            pooled, members = self.decide(correction)
-        readings = []
-        for gauge in self.gauges:
-            table = gauge.cells.table(decided)
-            if pooled is not None and not gauge.criterion.is_parity:
-                alone = np.mean([gauge.cells.table(each) for each in members], axis=0)
-                table = (table + gauge.cells.table(pooled) - alone).clip(0)
-            readings.append(gauge.read(table))
-        return Forecast(out_of_fold, readings)
-
-    def decide(self, correction: Correction) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The decisions of the final model, and those of each member by itself."""
-        moved, decide = self._moved(correction), self.decisions.decide
-        members = [decide(each - correction.shift[:, None]) for each in moved]
-        return decide(correction.pooled(moved) + self.decisions.anchor), members
+    def _decisions_in_sample(self, correction: Correction) -> list[np.ndarray]:
+        """By the members that were trained on each row: together, and then each alone."""
+        moved, n_members = self._moved(correction), len(self.scores.outputs)
+        others = np.arange(n_members - 1)[:, None, None] >= self.scores.folds
+        moved = np.where(others, moved[1:], moved[:-1])
+        pooled = correction.pooled(moved) + self.decisions.anchor
+        alone = moved - correction.shift[:, None].astype(moved.dtype)
+        return [self.decisions.decide(each) for each in (pooled, *alone)]
 
     def final(self, correction: Correction) -> np.ndarray:
         """The outputs of the final model, before any temperature."""

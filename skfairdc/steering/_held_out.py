@@ -54,6 +54,8 @@ class HeldOut:
             replace(plan.cells(place, n_decisions).take(rows), weights=self.weights)
             for place in range(len(plan.criteria))
         ]
+        self.memberships = [self.scores.out_of_fold(each) for each in self.scores.memberships]
+        self.counted = [self._counted(place) for place in range(len(plan.criteria))]
 
     def measure(self) -> Outcome:
         """The model as it is, at its operating point."""
@@ -72,10 +74,6 @@ class HeldOut:
         if correction.moves_groups:
             temperature = forecaster.decisions.temperature(forecast.out_of_fold)
             correction = replace(correction, temperature=temperature)
-        if self.plan.request.selection_rate is not None:
-            # The threshold takes over what moves all rows alike, so the probabilities need not.
-            anchor = correction.anchor + correction.shift
-            correction = replace(correction, anchor=anchor, shift=0 * anchor)
         return outcome._replace(correction=correction)
 
     def _start(self) -> tuple[Forecaster, Correction, Forecast]:
@@ -97,7 +95,7 @@ class HeldOut:
             Gauge(criterion, plan.partitions[place], cells, decided, place)
             for criterion, place, cells in zip(plan.criteria, plan.places, self.cells, strict=True)
         ]
-        forecaster = Forecaster(self.scores, decisions, gauges)
+        forecaster = Forecaster(self.scores, decisions, gauges, [c.weights for c in self.counted])
         correction = Correction([], np.zeros(len(anchor)), anchor)
         return forecaster, correction, forecaster(correction, self.outputs)
 
@@ -120,7 +118,6 @@ class HeldOut:
 
     def _smoothed(self, forecaster: Forecaster, goal: Goal) -> Smoothed:
         plan, gauges, n_outputs = self.plan, forecaster.gauges, self.plan.request.n_outputs
-        memberships = [self.scores.out_of_fold(each) for each in self.scores.memberships]
         free = []
         for source in plan.sources:
             mask = np.zeros((n_outputs, Correction.n_bases(n_outputs), source.shape[1]), bool)
@@ -140,10 +137,10 @@ class HeldOut:
         shifted = np.arange(n_outputs) > 0
         if plan.request.has_operating_point:
             shifted = np.arange(2) == plan.request.favourable
-        counted = [self._counted(place, memberships) for place in range(len(gauges))]
-        return Smoothed(forecaster.decisions, memberships, [*free, shifted & is_shifted], counted)
+        free.append(shifted & is_shifted)
+        return Smoothed(forecaster.decisions, self.memberships, free, self.counted)
 
-    def _counted(self, place: int, memberships: list[np.ndarray]) -> Counted:
+    def _counted(self, place: int) -> Counted:
         """The solver counts a small group by the rows that seem to belong to it.
 
         Shown its real members, it would bend the correction around those very rows, and their rate
@@ -151,7 +148,7 @@ class HeldOut:
         """
         plan, cells = self.plan, self.cells[place]
         weights = (cells.codes[:, None] == np.arange(cells.shape[0] * cells.shape[1])).astype("f4")
-        for source, membership in zip(plan.inferred, memberships, strict=False):
+        for source, membership in zip(plan.inferred, self.memberships, strict=False):
             if source.partition == plan.places[place] and plan.request.correction != "known":
                 rows = np.arange(len(weights))
                 seeming = membership[self.targets if source.n_labels > 1 else 0 * rows, :, rows]
@@ -162,7 +159,7 @@ class HeldOut:
                     (seeming[:, source.columns] - weights) * share * (cells.codes >= 0)[:, None]
                 )
         if self.weights is not None:
-            weights *= (self.weights / self.weights.mean())[:, None]
+            weights *= self.weights[:, None]
         return Counted(plan.criteria[place], cells, weights)
 
 

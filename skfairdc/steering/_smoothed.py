@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from skfairdc.constraints._cells import Cells
+from skfairdc.constraints._cells import Cells, slot_totals
 from skfairdc.constraints._criterion import Criterion
 from skfairdc.steering._correction import Correction
 from skfairdc.steering._decisions import Decisions, Directions, Margin
@@ -94,14 +93,13 @@ def _rates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Flat in the order (strata, rates, groups), and their slopes."""
     n_strata, n_groups, n_labels, n_decisions = cells.shape
-    first: Any = 0 if n_labels == 1 or cells.labels is None else cells.labels * n_decisions
-    slots = (first + margin.decisions).astype(np.int32)
+    slots = cells.slots(margin.decisions)
     own = slots[margin.rows]
     other = own + (margin.others - margin.decisions[margin.rows])
     near, size = weights.take(margin.rows, axis=0), n_labels * n_decisions
-    table = _sums(slots, weights, size).astype(float)
+    table = slot_totals(slots, weights, size).astype(float)
     crossed = near * margin.crossed[:, None].astype(np.float32)
-    table += _sums(other, crossed, size) - _sums(own, crossed, size)
+    table += slot_totals(other, crossed, size) - slot_totals(own, crossed, size)
 
     hits, among = (each.reshape(-1, size) for each in (criterion.hits, criterion.among))
     totals = (among @ table).clip(1e-6 * table.sum())
@@ -118,11 +116,3 @@ def _rates(
     by_stratum = (each.reshape(-1, n_strata, n_groups, *each.shape[2:]) for each in (rates, slopes))
     rates, slopes = (each.swapaxes(0, 1) for each in by_stratum)
     return rates.ravel(), slopes.reshape(rates.size, -1)
-
-
-def _sums(slots: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
-    """(size, cells): the total of the rows in each slot."""
-    if size <= 4:  # a few dense products are quicker than making a sparse matrix
-        return (slots == np.arange(size, dtype=slots.dtype)[:, None]).astype(np.float32) @ weights
-    parts = np.ones(len(slots), np.float32), slots, np.arange(len(slots) + 1, dtype=np.int32)
-    return sparse.csc_array(parts, (size, len(slots))) @ weights

@@ -19,6 +19,7 @@ _PRICE, _STIFFEST = 0.01, 600
 _FIRM = 3 * _STIFFEST  # of a budget or a guard, to which the constraints must give way
 _MOST_ROUNDS = 10
 _SETTLED = 4e-4
+_FIRM_LEEWAY = 0.004
 
 
 class Goal(NamedTuple):
@@ -30,6 +31,9 @@ class Goal(NamedTuple):
 
 
 class Round(NamedTuple):
+    """Ordered from the best to the worst by its first three fields."""
+
+    bent_by: float  # of a firm limit, beyond its leeway
     missed_by: float
     cost: float
     correction: Correction
@@ -83,17 +87,21 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
         found = excesses(aims, forecast, goal)
         tolerance = max([_SETTLED, *(aim.noise / 20 for aim in aims if aim.is_short)])
         left = np.abs(bands._replace(offset=0 * pushes).excess(rates, levels))
-        missed_by = max([*found, left[layout.is_firm].max(initial=0) - _SETTLED])
+        bent_by = left[layout.is_firm].max(initial=0)
+        missed_by, is_bent = max([*found, bent_by - _SETTLED]), bent_by > _FIRM_LEEWAY
         allowed = tolerance * (goal.confidence is None)
-        rounds.append(Round(max(missed_by, allowed), local.cost, correction, forecast))
+        rank = bent_by * is_bent, max(missed_by, allowed), local.cost
+        rounds.append(Round(*rank, correction, forecast))
 
-        pushes = bands.excess(local.rates, levels) * layout.is_pushed(aims, found)
+        # While a firm limit is bent, the constraints push no harder, and so give way to it.
+        harder = bands.excess(local.rates, levels)
+        pushes = np.where(is_bent & ~layout.is_firm, pushes, harder) * layout.is_pushed(aims, found)
         moved = np.abs(rates - layout.flat_rates(before.readings))[bands.rate].max()
         is_tight = max(found, default=0) > -2 * tolerance or moved < tolerance
         if missed_by <= allowed and is_tight:
             break
     # Decisions that flip in blocks keep it from settling, so take the cheapest round that holds.
-    return min(rounds, key=lambda each: each[:2])
+    return min(rounds, key=lambda each: each[:3])
 
 
 class _Layout:
