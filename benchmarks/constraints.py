@@ -157,7 +157,7 @@ def rates(seed: int) -> Iterator[Row]:
     """Other rates, a floor and strata, beside OxonFair on boosting."""
     for constraint, metric in [
         (Parity("fpr", by="white", max_gap=0.01), group_metrics.false_pos_rate.diff),
-        (Parity("precision", by="sex", max_gap=0.1), group_metrics.precision.diff),
+        (Parity("precision", by="sex", max_gap=0.05), group_metrics.precision.diff),
         (Bound("tpr", by="white", at_least=0.8), group_metrics.recall.min),
         (
             Parity("selection_rate", by="white", within="schooling", max_gap=0.03),
