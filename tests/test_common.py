@@ -82,7 +82,9 @@ def test_metrics_and_data_sets_do_not_wait_for_torch():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-@pytest.mark.parametrize("part", ["", ".metrics", ".model_selection", ".datasets", ".nn"])
+@pytest.mark.parametrize(
+    "part", ["", ".constraints", ".metrics", ".model_selection", ".datasets", ".nn"]
+)
 def test_the_reference_lists_every_public_name(part):
     listed = (Path(__file__).parents[1] / "docs" / "api.rst").read_text().split()
     public = importlib.import_module(f"skfairdc{part}").__all__

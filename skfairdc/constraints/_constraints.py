@@ -1,10 +1,12 @@
 """What a user asks for."""
 
+import reprlib
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, field, fields
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
@@ -16,7 +18,8 @@ from skfairdc.constraints._predictions import Predictions
 from skfairdc.constraints._rates import Rate, named_rate
 from skfairdc.inputs import positive_index
 
-_DRAWS = 2000
+_DRAWS = 2000  # of the population's rates, from which an interval is taken
+ROUNDING = 1e-12  # by which a value that is exactly on its bound may seem to lie beyond it
 
 
 class Measurement(NamedTuple):
@@ -40,7 +43,15 @@ class Measurement(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Constraint(ABC):
-    """What :class:`Parity` and :class:`Bound` share. Called, it is a metric."""
+    """What :class:`Parity` and :class:`Bound` share. Called, it is a metric.
+
+    Parameters
+    ----------
+    rate : str
+        A key of ``RATES``.
+    by : name, position or list of them, default=None
+        Columns of ``sensitive_features``.
+    """
 
     rate: str
     _: KW_ONLY
@@ -50,32 +61,37 @@ class Constraint(ABC):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "definition", named_rate(self.rate))
-        if isinstance(self.by, list | tuple):
-            object.__setattr__(self, "by", tuple(self.by) or None)
-        for kind, bound in self.bounds.items():
-            if isinstance(bound, bool) or not (isinstance(bound, Real) and 0 <= bound <= 1):
-                raise ValueError(f"{kind} must be a fraction in [0, 1]; got {bound!r}.")
+        for name, value in self._arguments.items():
+            if name != "rate":
+                checked = _as_columns if name in ("by", "within") else _as_fraction
+                object.__setattr__(self, name, checked(name, value))
 
     @property
-    def arguments(self) -> dict[str, Any]:
+    def _arguments(self) -> dict[str, Any]:
         """Those of the constructor that were given."""
         given = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
         return {name: value for name, value in given.items() if value is not None}
 
     @property
     def bounds(self) -> dict[Kind, float]:
-        kinds: tuple[Kind, ...] = "max_gap", "min_ratio", "at_least", "at_most"
-        return {kind: self.arguments[kind] for kind in kinds if kind in self.arguments}
+        """What was asked, such as ``{"min_ratio": 0.8}``."""
+        given = self._arguments
+        return {kind: given[kind] for kind in get_args(Kind) if kind in given}
+
+    @property
+    def needs_groups(self) -> bool:
+        """False for a bound on all rows together, which takes no ``sensitive_features``."""
+        return self.columns[0] != ()
 
     @property
     @abstractmethod
     def columns(self) -> tuple[Any, Any]:
-        """A criterion's ``by`` and ``within``."""
+        """Its ``by`` and ``within``, with ``()`` for all rows together."""
 
     def score_of(self, value: Any) -> Any:
         """A value as a scorer gives it, so that greater is better."""
         bounds = self.bounds
-        if len(bounds) > 1:
+        if len(bounds) > 1:  # the room to the nearer side
             return np.minimum(value - bounds["at_least"], bounds["at_most"] - value)
         return value if bounds.keys() & {"min_ratio", "at_least"} else -value
 
@@ -106,12 +122,14 @@ class Constraint(ABC):
         The parameters are those of :func:`skfairdc.metrics.group_report`. A group that has no row
         to take the rate on is left out, with a warning.
         """
-        given = y_true, y_pred, sensitive_features, sample_weight
-        criterion, cells, table = self._count(*given, pos_label, sensitive_type, missing_attribute)
+        rows = self._read(
+            y_true, y_pred, sensitive_features, sample_weight, sensitive_type, missing_attribute
+        )
+        criterion, cells, table = self._count(rows, pos_label)
         normal = np.random.default_rng(0).standard_normal((_DRAWS, *cells.shape), np.float32)
         rates = Uncertain.of(criterion, cells, table, normal)
         value = float(criterion.value(rates.rates))
-        return Measurement(value, *rates.interval(criterion), criterion.excess(value) <= 1e-12)
+        return Measurement(value, *rates.interval(criterion), criterion.excess(value) <= ROUNDING)
 
     def __call__(
         self,
@@ -124,26 +142,29 @@ class Constraint(ABC):
         sensitive_type: Any = "auto",
         missing_attribute: str = "raise",
     ) -> float:
-        given = y_true, y_pred, sensitive_features, sample_weight
-        criterion, _, table = self._count(*given, pos_label, sensitive_type, missing_attribute)
+        """The value alone. The parameters are those of :meth:`measure`."""
+        rows = self._read(
+            y_true, y_pred, sensitive_features, sample_weight, sensitive_type, missing_attribute
+        )
+        criterion, _, table = self._count(rows, pos_label)
         return float(criterion.value(criterion.rates(table)))
 
-    def _count(
-        self, y_true: Any, y_pred: Any, sensitive: Any, weights: Any, pos_label: Any, *options: Any
-    ) -> tuple[Criterion, Cells, np.ndarray]:
-        """The criterion that is nearest to breaking, and the rows counted for it."""
-        if self.columns[0] == ():
-            sensitive, options = np.zeros(len(y_true), bool), ("auto",)
+    def _read(
+        self, y_true: Any, y_pred: Any, sensitive: Any, weights: Any, kind: Any, missing: str
+    ) -> Predictions:
+        if not self.needs_groups:
+            sensitive, kind = np.zeros(len(y_true), bool), "auto"
         elif sensitive is None:
             raise ValueError(f"{self} needs sensitive_features.")
-        rows = Predictions.read(y_true, y_pred, sensitive, weights, *options)
-        favourable = 0
-        if self.definition.needs_favourable_class:
-            favourable = positive_index(rows.classes, pos_label)
-        criteria = self.criteria(2 + (len(rows.classes) > 2), favourable=1)
+        return Predictions.read(y_true, y_pred, sensitive, weights, kind, missing)
+
+    def _count(self, rows: Predictions, pos_label: Any) -> tuple[Criterion, Cells, np.ndarray]:
+        """The criterion that is nearest to breaking, and the rows counted for it."""
+        criteria = self.criteria(3 if len(rows.classes) > 2 else 2, favourable=1)
         if criteria[0].needs_labels:
             rows.check_coding()
-        rows = rows.against(favourable)
+        needs_class = self.definition.needs_favourable_class
+        rows = rows.against(positive_index(rows.classes, pos_label) if needs_class else 0)
         columns = Partition.columns(rows.attribute, *self.columns)
         partition = Partition.learn(rows.attribute, *columns, rows.weights)
         codes = partition.codes(rows.attribute, len(rows.labels))
@@ -157,7 +178,7 @@ class Constraint(ABC):
         return max(criteria, key=lambda each: each.excess(each.value(rates))), cells, table
 
     def __repr__(self) -> str:
-        given = self.arguments
+        given = self._arguments
         shown = [repr(given.pop("rate"))]
         for name, value in given.items():
             shown.append(f"{name}={list(value) if isinstance(value, tuple) else value!r}")
@@ -194,8 +215,6 @@ class Parity(Constraint):
     min_ratio: float | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.within, list):
-            object.__setattr__(self, "within", tuple(self.within))
         super().__post_init__()
         if len(self.bounds) != 1:
             raise ValueError("Parity needs exactly one of max_gap and min_ratio.")
@@ -238,3 +257,24 @@ class Bound(Constraint):
     @property
     def columns(self) -> tuple[Any, Any]:
         return () if self.by is None else self.by, None
+
+
+def _as_fraction(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise ValueError(f"{name} must be a fraction in [0, 1]; got {value!r}.")
+    return float(value)
+
+
+def _as_columns(name: str, value: Any) -> Any:
+    """One column or a tuple of them, in Python's own types, so that they hash and print."""
+    plain = value.tolist() if hasattr(value, "tolist") else value
+    is_several = isinstance(plain, list | tuple)
+    columns = tuple(plain) if is_several else (plain,)
+    if not all(isinstance(each, Hashable) for each in columns) or not (
+        0 < len(columns) == len(set(columns))
+    ):
+        raise ValueError(
+            f"{name} must be the name or position of a column of sensitive_features, or a list of "
+            f"different ones, and not its values; got {reprlib.repr(plain)}."
+        )
+    return columns if is_several else plain

@@ -69,9 +69,11 @@ class Predictions:
     def against(self, favourable: int) -> "Predictions":
         """With at most three classes: another (0), the favourable (1), and a wrong other (2)."""
         labels, decisions = ((each == favourable).astype(np.intp) for each in self._codes)
+        classes = [0, 1]
         if len(self.classes) > 2:
-            decisions[(labels + decisions == 0) & (self.labels != self.decisions)] = 2
-        classes = list(range(2 + (len(self.classes) > 2)))
+            # Accuracy must tell a right decision from a wrong one among the other classes.
+            classes.append(2)
+            decisions[(labels == 0) & (decisions == 0) & (self.labels != self.decisions)] = 2
         return Predictions(labels, decisions, classes, self.attribute, self.weights)
 
     def check_coding(self) -> None:

@@ -40,7 +40,8 @@ class Rate:
     Parameters
     ----------
     hits, among : str
-        The numerator and the denominator, such as "tp" and "tp + fn".
+        The numerator and the denominator, such as "tp" and "tp + fn". The second includes
+        the first.
     """
 
     hits: str
@@ -49,13 +50,17 @@ class Rate:
     def __post_init__(self) -> None:
         if not {*_terms(self.hits), *_terms(self.among)} <= set(_COUNTS):
             raise ValueError(f'A rate is made of {_COUNTS}, joined by "+"; got {self}.')
+        # Three classes show every kind of row, since a wrong decision need not involve the
+        # favourable class.
+        if np.greater(*self.weights(3)).any():
+            raise ValueError(f"A rate is a share, so among must include the hits; got {self}.")
 
     def of(self, counts: Confusion) -> np.ndarray:
         """With each class as the favourable one; NaN where there is no row to count."""
         return ratio(counts.total(self.hits), counts.total(self.among))
 
     def weights(self, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-        """What a row adds to the hits, and to the rest: (favourable class, label, decision)."""
+        """What a row adds to ``hits`` and to ``among``: (favourable class, label, decision)."""
         labelled, decided = np.broadcast_arrays(np.eye(n_classes)[:, None], np.eye(n_classes))
         one_row = Confusion(labelled, decided, labelled * decided)
         hits, among = (np.moveaxis(one_row.total(each), -1, 0) for each in (self.hits, self.among))

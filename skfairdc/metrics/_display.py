@@ -6,13 +6,20 @@ import numpy as np
 import pandas as pd
 
 from skfairdc._plotting import as_typed, axes, in_percent, style
-from skfairdc.metrics._report import ALL, RATES, group_report
+from skfairdc.metrics._report import ALL, group_report
 
-_TITLES = "Selection rate", "True-positive rate", "False-positive rate", "Accuracy"
+_TITLES = {
+    "selection_rate": "Selection rate",
+    "tpr": "True-positive rate",
+    "fpr": "False-positive rate",
+    "fnr": "False-negative rate",
+    "precision": "Precision",
+    "accuracy": "Accuracy",
+}
 
 
 class GroupRatesDisplay:
-    """Each group's four rates, with their intervals. Small groups have hollow markers.
+    """Each group's rates, with their intervals. Small groups have hollow markers.
 
     Parameters
     ----------
@@ -21,7 +28,7 @@ class GroupRatesDisplay:
 
     Attributes
     ----------
-    ax_ : four matplotlib axes
+    ax_ : matplotlib axes, one for each rate of the report
     figure_ : matplotlib Figure
     """
 
@@ -36,8 +43,11 @@ class GroupRatesDisplay:
     def plot(self, ax: Any = None) -> Self:
         groups = self.report[self.report["count"].notna()]
         small, places = groups["small"].to_numpy(bool), np.arange(len(groups))
-        self.ax_ = axes(ax, len(RATES), (11, 1.3 + 0.28 * len(groups)), sharey=True)
-        for panel, rate, title in zip(self.ax_, RATES, _TITLES, strict=True):
+        rates = [name for name in groups if f"{name}_low" in groups and name != "delta_eo"]
+        size = 2.2 * (len(rates) + 1), 1.3 + 0.28 * len(groups)
+        self.ax_ = np.atleast_1d(axes(ax, len(rates), size, sharey=True))
+        for panel, rate in zip(self.ax_, rates, strict=True):
+            title = _TITLES.get(rate, rate)
             colour = style(0)["color"]
             panel.hlines(places, groups[f"{rate}_low"], groups[f"{rate}_high"], color=colour)
             faces = np.where(small, "white", colour)

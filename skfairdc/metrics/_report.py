@@ -16,7 +16,7 @@ from skfairdc.constraints._predictions import Predictions
 from skfairdc.constraints._spreads import check_agg, odds_gap
 from skfairdc.inputs import FEWEST_ROWS, Groups, draw_seed, positive_index, weights_of_known
 
-RATES = ("selection_rate", "tpr", "fpr", "accuracy")
+USUAL_RATES = ("selection_rate", "tpr", "fpr", "accuracy")
 ALL, GAP, RATIO = "(all)", "(gap)", "(ratio)"
 
 
@@ -28,7 +28,7 @@ def group_report(
     sample_weight: Any = None,
     pos_label: Any = None,
     agg: str = "max",
-    rates: Sequence[str] = RATES,
+    rates: Sequence[str] = USUAL_RATES,
     sensitive_type: Any = "auto",
     missing_attribute: str = "raise",
     n_resamples: int = 1000,
@@ -65,6 +65,7 @@ def group_report(
         raise ValueError(f"n_resamples must be an integer, 100 or more; got {n_resamples!r}.")
     weights = weights_of_known(sensitive_features, sample_weight, missing_attribute)
     rows = Predictions.read(y_true, y_pred, sensitive_features, weights, sensitive_type)
+    rates = [rates] if isinstance(rates, str) else rates
     rows.check_coding()
     check_agg(agg)
     rows = rows.against(positive_index(rows.classes, pos_label))

@@ -91,7 +91,7 @@ def make_fairness_scorer(
 
 
 def _needs_groups(metric: Any) -> bool:
-    return not isinstance(metric, Constraint) or metric.columns[0] != ()
+    return not isinstance(metric, Constraint) or metric.needs_groups
 
 
 def needs_attribute(estimator: Any) -> bool:

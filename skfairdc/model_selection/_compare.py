@@ -16,6 +16,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from skfairdc.constraints import Parity
+from skfairdc.constraints._cells import Partition
 from skfairdc.constraints._named import as_constraints
 from skfairdc.constraints._spreads import check_agg
 from skfairdc.estimators.adapter import adapted
@@ -48,6 +49,7 @@ _FIGURES = [
     "auc",
     "fit_time",
 ]
+_RATIO = Parity("selection_rate", min_ratio=1)  # called as a metric, which ignores the bound
 
 
 def compare(
@@ -102,8 +104,8 @@ def compare(
         A row for each name: the means ``accuracy``, ``delta_dp``, ``delta_eo``, ``ratio`` (of the
         least selection rate to the greatest), ``selection_rate``, ``recall``, ``auc``, ``fit_time``
         and, under its ``repr``, each constraint's value, each with its ``_std`` over the folds;
-        ``needs_attribute`` to predict; and ``error``. An
-        estimator that fails in any fold has the message there, and NaN for its figures.
+        ``needs_attribute`` to predict; and ``error``. An estimator that fails in any fold has the
+        message there, and NaN for its figures.
     """
     if not isinstance(estimators, Mapping) or not estimators:
         raise ValueError('estimators must be a dict of one or more, such as {"name": estimator}.')
@@ -123,8 +125,12 @@ def compare(
     attribute = columns[0] if len(columns) == 1 else pd.concat(columns, axis=1)
     attribute = attribute.set_axis(getattr(X, "index", range(len(attribute))))
     classes = learn_classes(sample.y).tolist()
-    if (label := favourable_class(classes, pos_label)) is not None:
+    label = favourable_class(classes, pos_label)
+    # Checked now, or every fit would be paid for and then show the same error.
+    if label is not None or any(each.definition.needs_favourable_class for each in listed):
         positive_index(classes, label)
+    for each in listed:
+        Partition.columns(sample.attribute, *each.columns)
     seed = draw_seed(random_state)
     trial = _Trial(sample, attribute, listed, label, agg, missing_attribute, seed)
 
@@ -204,18 +210,23 @@ class _Trial:
             gap.__name__: gap(y, decisions, agg=self.agg, **known) for gap in (delta_dp, delta_eo)
         }
         if (label := self.favourable) is not None:
-            scores = None
-            if hasattr(model, "predict_proba"):
-                scores = predict_with(model, X, attribute, "predict_proba")[
-                    :, list(model.classes_).index(label)
-                ]
+            scores = _ranking(model, X, attribute, label)
             figures |= usefulness(y == label, decisions == label, scores)
-            figures["ratio"] = Parity("selection_rate", min_ratio=1)(
-                y, decisions, pos_label=label, **known
-            )
+            figures["ratio"] = _RATIO(y, decisions, pos_label=label, **known)
         options = {"sensitive_features": attribute, "sensitive_type": sample.attribute.types}
         options |= {"pos_label": label, "missing_attribute": self.missing_attribute}
         return figures | {repr(each): each(y, decisions, **options) for each in self.constraints}
+
+
+def _ranking(model: Any, X: Any, attribute: Any, label: Any) -> np.ndarray | None:
+    """Scores that rise with the chance of ``label``, if the model has any."""
+    for method in ("predict_proba", "decision_function"):
+        if hasattr(model, method) and label in list(getattr(model, "classes_", [])):
+            scores = np.asarray(predict_with(model, X, attribute, method))
+            if scores.ndim == 1:  # of the second class against the first
+                scores = np.column_stack([-scores, scores])
+            return scores[:, list(model.classes_).index(label)]
+    return None
 
 
 def _keywords(model: Any, name: str) -> list[str]:

@@ -76,10 +76,10 @@ def fairness_path(
     X_val, y_val, sensitive_features_val, groups_val
         As for its ``fit``.
     max_gaps : iterable of float, default=None
-        For each of the estimator's constraints that is a gap. By default 0.01, 0.02, …, 0.2.
+        For each of the estimator's constraints that is a gap or, if none is, for each parity. By
+        default 0.01, 0.02, …, 0.2.
     min_ratios : iterable of float, default=None
-        For each that is a ratio or, if none is, for each parity. By default, if it has only
-        ratios, 0.5, 0.55, …, 0.95.
+        Likewise for each ratio. By default, if it has no gap, 0.5, 0.55, …, 0.95.
     constraints : iterable, default=None
         Values for its ``constraints``.
     fairness_weights : iterable of float, default=None
@@ -143,28 +143,33 @@ def _kind(constraint: Any) -> str:
 
 
 def _parameters(estimator: Any, name: str, value: Any) -> dict[str, Any]:
+    """What to set on the estimator for one point of the path."""
     listed = _constraints_of(estimator)
-    if name not in ("max_gap", "min_ratio") or (
-        name == "max_gap" and all(isinstance(each, str) for each in listed)
-    ):
+    if name == "fairness_weight" and not hasattr(estimator, name):
+        raise ValueError("Only a network has fairness_weights. Vary max_gaps or min_ratios.")
+    are_names = all(isinstance(each, str) for each in listed)
+    if name in ("constraints", "fairness_weight") or (name == "max_gap" and are_names):
         return {name: value}
-    has_some = any(_kind(each) == name for each in listed)
 
-    def changed(each: Any) -> list[Any]:
-        if (has_some and _kind(each) != name) or not isinstance(each, str | Parity):
-            return [each]
-        if isinstance(each, Parity):
-            bounds: dict[str, Any] = {"max_gap": None, "min_ratio": None, name: value}
-            return [replace(each, **bounds)]
-        if name == "max_gap":
-            return [each]
-        rates = ["tpr", "fpr"] if each == "equalized_odds" else [NAMES[each]]
-        return [Parity(rate, min_ratio=value) for rate in rates]
-
-    if not is_classifier(estimator) or not any(isinstance(each, str | Parity) for each in listed):
+    parities = [each for each in listed if isinstance(each, str | Parity)]
+    if not is_classifier(estimator) or not parities:
         raise ValueError(f"The estimator has no constraint that takes a {name}. Vary another.")
-    parameters = {"constraints": [new for each in listed for new in changed(each)]}
-    return parameters | ({"max_gap": value} if name == "max_gap" else {})
+    varied = [each for each in parities if _kind(each) == name] or parities
+    constraints = []
+    for each in listed:
+        constraints += _with_bound(each, name, value) if each in varied else [each]
+    return {"constraints": constraints} | ({name: value} if name == "max_gap" else {})
+
+
+def _with_bound(parity: str | Parity, name: str, value: float) -> list[Any]:
+    """The same rates under another ``max_gap`` or ``min_ratio``."""
+    if isinstance(parity, Parity):
+        bounds: dict[str, Any] = {"max_gap": None, "min_ratio": None, name: value}
+        return [replace(parity, **bounds)]
+    if name == "max_gap":
+        return [parity]  # a name takes the estimator's
+    rates = ["tpr", "fpr"] if parity == "equalized_odds" else [NAMES[parity]]
+    return [Parity(rate, min_ratio=value) for rate in rates]
 
 
 def _point(model: Any, prepared: Prepared) -> tuple[Any, dict[str, Any]]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from skfairdc.constraints import Constraint, Parity
+from skfairdc.constraints._constraints import ROUNDING
 
 
 def best_within(
@@ -39,13 +40,16 @@ def best_within(
     >>> best_within(0.05, gap="dp", score="acc")(results)
     1
     """
-    if (max_gap is None) == (min_ratio is None) or isinstance(max_gap, Mapping) == (
-        gap is not None
-    ):
+    if isinstance(max_gap, Mapping):
+        bounds, is_clear = dict(max_gap), bool(max_gap) and gap is None and min_ratio is None
+    else:
+        bounds = {str(gap): max_gap}
+        is_clear = gap is not None and (max_gap is None) != (min_ratio is None)
+    if not is_clear:
         raise ValueError(
-            "Give max_gap or min_ratio, with the key of its scorer as gap; or a dict of them alone."
+            "Give max_gap or min_ratio, with the key of its scorer as gap; or a dict alone."
         )
-    bounds = max_gap if isinstance(max_gap, Mapping) else {str(gap): max_gap}
+    # A number stands for a parity of any rate: only its bound is read.
     constraints = {
         key: bound
         if isinstance(bound, Constraint)
@@ -68,7 +72,8 @@ class _BestWithin:
             values = -np.abs(values) if "max_gap" in constraint.bounds else values
             shortfalls.append(constraint.least_score - values)
             if isinstance(constraint, Parity):
-                are_equal.append(values == ("min_ratio" in constraint.bounds))
+                perfect = 0 if constraint.min_ratio is None else 1
+                are_equal.append(values == perfect)
         shortfall = np.max(shortfalls, axis=0)
         usable = np.isfinite(shortfall) & np.isfinite(scores)
         if not usable.any():
@@ -79,7 +84,7 @@ class _BestWithin:
         constant = np.all(are_equal or [False], axis=0) & (scores == scores[usable].min())
         if (usable & ~constant).any():
             usable &= ~constant
-        within = usable & (shortfall <= 0)
+        within = usable & (shortfall <= ROUNDING)
         if within.any():
             return int(np.where(within, scores, -np.inf).argmax())
         closest = int(np.where(usable, shortfall, np.inf).argmin())

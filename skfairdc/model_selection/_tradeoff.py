@@ -39,7 +39,7 @@ class TradeoffDisplay:
     Attributes
     ----------
     front_ : array of int
-        The points that no other beats on both counts, by rising gap.
+        The points that no other beats on both counts, from the fairest on.
     ax_ : matplotlib Axes
     figure_ : matplotlib Figure
     """
@@ -115,11 +115,8 @@ class TradeoffDisplay:
         self.ax_ = ax = axes(ax, size=(9 if named else 7, 4.5))
         self.figure_ = ax.figure
         shown = np.flatnonzero(np.isfinite(self.gaps + self.scores))
-        order = shown[
-            np.lexsort(
-                (-self.scores[shown], self.gaps[shown] * (-1 if self.gap_name == "ratio" else 1))
-            )
-        ]
+        unfairness = -self.gaps if self.gap_name == "ratio" else self.gaps
+        order = shown[np.lexsort((-self.scores[shown], unfairness[shown]))]
         best = np.maximum.accumulate(np.append(-np.inf, self.scores[order]))
         self.front_ = order[self.scores[order] > best[:-1]]
 

@@ -91,3 +91,25 @@ def test_without_matplotlib_the_extra_is_named(monkeypatch):
         patch.setitem(sys.modules, "matplotlib.pyplot", None)
         with pytest.raises(ImportError, match='"plot"'):
             TradeoffDisplay([0.1], [0.8]).plot()
+
+
+def test_on_the_front_of_ratios_greater_is_fairer():
+    columns = {"min_ratio": [0.5, 0.7, 0.9], "accuracy": [0.9, 0.8, 0.85], "gap": 0.1}
+    table = pd.DataFrame(columns).assign(ratio=[0.5, 0.7, 0.9], ratio_low=0.4, ratio_high=0.95)
+    display = TradeoffDisplay.from_path(FairnessPath([], table))
+    assert (display.front_.tolist(), display.ax_.get_xlabel()) == ([2, 0], "Ratio (points)")
+
+
+@pytest.mark.parametrize(
+    ("rates", "labels"),
+    [
+        ("precision", ["Precision (%)"]),
+        (["fnr", "accuracy"], ["False-negative rate (%)", "Accuracy (%)"]),
+    ],
+)
+def test_each_rate_of_a_report_gets_a_panel(few, rates, labels):
+    decisions = (few.X["skill"] > 0).astype(int)
+    display = GroupRatesDisplay.from_predictions(
+        few.y, decisions, sensitive_features=few.z, rates=rates
+    )
+    assert [panel.get_xlabel() for panel in display.ax_] == labels
