@@ -40,34 +40,42 @@ def best_within(
     >>> best_within(0.05, gap="dp", score="acc")(results)
     1
     """
-    if isinstance(max_gap, Mapping):
-        bounds, is_clear = dict(max_gap), bool(max_gap) and gap is None and min_ratio is None
-    else:
-        bounds = {str(gap): max_gap}
-        is_clear = gap is not None and (max_gap is None) != (min_ratio is None)
-    if not is_clear:
-        raise ValueError(
-            "Give max_gap or min_ratio, with the key of its scorer as gap; or a dict alone."
-        )
-    # A number stands for a parity of any rate: only its bound is read.
-    constraints = {
-        key: bound
-        if isinstance(bound, Constraint)
-        else Parity("selection_rate", max_gap=bound, min_ratio=min_ratio)
-        for key, bound in bounds.items()
-    }
-    return _BestWithin(constraints, score)
+    rule = _BestWithin(max_gap, gap, score, min_ratio)
+    rule.constraints()  # to refuse bad arguments now, and not after the search
+    return rule
 
 
 @dataclass(frozen=True)
 class _BestWithin:
-    constraints: dict[str, Constraint]
+    max_gap: Any
+    gap: str | None
     score: str
+    min_ratio: float | None = None
+
+    def constraints(self) -> dict[str, Constraint]:
+        """Under the keys of their scorers."""
+        if isinstance(self.max_gap, Mapping):
+            bounds = self.max_gap
+            is_clear = bool(bounds) and self.gap is None and self.min_ratio is None
+        else:
+            bounds = {self.gap: self.max_gap}
+            is_clear = self.gap is not None and (self.max_gap is None) != (self.min_ratio is None)
+        if not is_clear:
+            raise ValueError(
+                "Give max_gap or min_ratio, with the key of its scorer as gap; or a dict alone."
+            )
+        # A number stands for a parity of any rate: only its bound is read.
+        return {
+            key: bound
+            if isinstance(bound, Constraint)
+            else Parity("selection_rate", max_gap=bound, min_ratio=self.min_ratio)
+            for key, bound in bounds.items()
+        }
 
     def __call__(self, cv_results: Mapping[str, Any]) -> int:
-        scores = mean_scores(cv_results, "score", self.score)
+        scores, constraints = mean_scores(cv_results, "score", self.score), self.constraints()
         shortfalls, are_equal = [], []
-        for key, constraint in self.constraints.items():
+        for key, constraint in constraints.items():
             values = mean_scores(cv_results, "gap", key)
             values = -np.abs(values) if "max_gap" in constraint.bounds else values
             shortfalls.append(constraint.least_score - values)
@@ -78,7 +86,7 @@ class _BestWithin:
         usable = np.isfinite(shortfall) & np.isfinite(scores)
         if not usable.any():
             raise ValueError(
-                f"Every candidate has NaN for one of {[*self.constraints, self.score]}. Search "
+                f"Every candidate has NaN for one of {[*constraints, self.score]}. Search "
                 'with error_score="raise" to see why.'
             )
         constant = np.all(are_equal or [False], axis=0) & (scores == scores[usable].min())
@@ -91,7 +99,7 @@ class _BestWithin:
         which = "No candidate but a constant one" if (constant & ~usable).any() else "No candidate"
         asked = " and ".join(
             f"{key!r} within {', '.join(f'{kind}={bound}' for kind, bound in each.bounds.items())}"
-            for key, each in self.constraints.items()
+            for key, each in constraints.items()
         )
         warnings.warn(
             f"{which} has {asked}. Taking the closest, which misses by {shortfall[closest]:.4f}.",
