@@ -67,12 +67,12 @@ def make_fairness_scorer(
     >>> make_fairness_scorer("delta_dp", sensitive_column="sex", agg="mean")
     make_fairness_scorer(delta_dp, sensitive_column='sex', agg='mean')
     """
-    if not callable(metric):
-        if metric not in _METRICS:
-            raise ValueError(
-                f"metric must be a function or one of {list(_METRICS)}; got {metric!r}."
-            )
-        metric = _METRICS[metric]
+    metric = _METRICS.get(metric, metric) if isinstance(metric, str) else metric
+    if not callable(metric) or isinstance(metric, type):
+        raise ValueError(
+            f"metric must be a function or one of {list(_METRICS)}, or a single constraint; got "
+            f"{metric!r}."
+        )
     # Within a search any error becomes a score of NaN, so what can be checked is checked here.
     if (
         sensitive_column is None
@@ -110,6 +110,18 @@ def predict_with(estimator: Any, X: Any, sensitive_features: Any, method: str = 
     return getattr(best, method)(X, sensitive_features=sensitive_features)
 
 
+def _stop_the_search(error: ValueError) -> ValueError:
+    """Raise an error that would befall every candidate or, to scikit-learn, return it as a score.
+
+    A search turns an exception into NaN for every candidate, and then picks the first. It does
+    stop at a score that is no number, and shows it.
+    """
+    scorers_caller = inspect.stack(0)[2].frame
+    if scorers_caller.f_globals["__name__"].startswith("sklearn."):
+        return error
+    raise error
+
+
 class FairnessScorer:
     """What :func:`make_fairness_scorer` returns.
 
@@ -144,16 +156,15 @@ class FairnessScorer:
             sensitive_features = self._attribute(X, sensitive_features)
             check_same_order(X=X, y=y, sensitive_features=sensitive_features)
         except ValueError as error:
-            # A search turns an exception into NaN for every candidate, and then picks the first.
-            # It does stop at a score that is no number, and shows it.
-            if inspect.stack(0)[1].frame.f_globals["__name__"].startswith("sklearn."):
-                return error
-            raise
+            return _stop_the_search(error)
         options = {"sensitive_features": sensitive_features, **self.options}
         if isinstance(self.metric, Constraint):
             decisions = predict_with(estimator, X, sensitive_features)
             options |= {"sample_weight": sample_weight, "missing_attribute": self.missing_attribute}
-            return self.metric.score_of(self.metric(y, decisions, **options))
+            try:
+                return self.metric.score_of(self.metric(y, decisions, **options))
+            except ValueError as error:  # such as a wrong column or no pos_label
+                return _stop_the_search(error)
         if self.metric is not accuracy:
             sample_weight = weights_of_known(
                 sensitive_features, sample_weight, self.missing_attribute

@@ -118,6 +118,12 @@ def fairness_path(
 
 
 def _varied(estimator: Any, options: dict[str, Any]) -> tuple[str, list[Any]]:
+    for name, values in options.items():
+        if values is not None and (isinstance(values, str) or not isinstance(values, Iterable)):
+            raise ValueError(
+                f"{name.removesuffix('s')}s must be a list with a value for each model; got "
+                f"{values!r}."
+            )
     given = {name: list(values) for name, values in options.items() if values is not None}
     if len(given) > 1:
         raise ValueError(
@@ -174,7 +180,8 @@ def _with_bound(parity: str | Parity, name: str, value: float) -> list[Any]:
 
 def _point(model: Any, prepared: Prepared) -> tuple[Any, dict[str, Any]]:
     outcome: Outcome = model.fit_prepared(prepared)
-    figures: dict[str, Any] = {"accuracy" if is_classifier(model) else "r2": outcome.score}
+    score = np.nan if outcome.score is None else outcome.score
+    figures: dict[str, Any] = {"accuracy" if is_classifier(model) else "r2": score}
     for column, kinds in _COLUMNS.items():
         if own := [each for each in outcome.findings if each.kind in kinds]:
             worst = max(own, key=lambda each: each.excess)

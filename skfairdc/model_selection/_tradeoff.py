@@ -62,8 +62,11 @@ class TradeoffDisplay:
     @classmethod
     def from_path(cls, path: FairnessPath, *, ax: Any = None, name: str | None = None) -> Self:
         """Draw a :func:`fairness_path`, by its gap or ratio. The bars are their 95% intervals."""
-        table, (varied, score, first) = path.table, path.table.columns[:3]
-        gap = "ratio" if varied == "min_ratio" else first
+        table, (varied, score) = path.table, path.table.columns[:2]
+        by_preference = ["ratio"] if varied == "min_ratio" else ["gap", "ratio", "bound"]
+        gap = next((each for each in by_preference if each in table), None)
+        if gap is None:
+            raise ValueError("No model of the path has a constraint to draw.")
         errors = np.abs(table[[f"{gap}_low", f"{gap}_high"]].to_numpy().T - table[gap].to_numpy())
         display = cls(table[gap], table[score], gap_errors=errors, gap_name=gap, score_name=score)
         return display.plot(ax, name)

@@ -106,3 +106,22 @@ def test_a_model_that_reads_the_attribute_gets_it_when_it_is_scored(people, rout
     rates = pd.Series(decisions).groupby(z[test]).mean()
     assert scores["test_ratio"][0] == pytest.approx(rates.min() / rates.max())
     assert scores["test_accuracy"][0] == np.mean(decisions == y[test])
+
+
+@pytest.mark.parametrize(
+    ("by", "labels", "message"),
+    [("race", [0, 1], "no column 'race'"), ("sex", ["no", "yes"], "pos_label")],
+)
+def test_a_constraint_that_cannot_be_measured_stops_a_search(few, by, labels, message):
+    scorer = make_fairness_scorer(Parity("tpr", by=by, max_gap=0.1), sensitive_column="sex")
+    X, y = few.X.assign(sex=few.z), np.take(labels, few.y)
+    with pytest.raises(ValueError, match=message):
+        GridSearchCV(LogisticRegression(), {"C": [1, 2]}, scoring=scorer).fit(X, y)
+    with pytest.raises(ValueError, match=message):
+        scorer(LogisticRegression().fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("metric", [Parity, [RATIO], "tpr"], ids=str)
+def test_what_is_no_single_constraint_or_metric_is_refused(metric):
+    with pytest.raises(ValueError, match="a single constraint"):
+        make_fairness_scorer(metric, sensitive_column="sex")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -14,7 +15,7 @@ from skfairdc import (
 )
 from skfairdc.constraints import Bound, Parity
 from skfairdc.metrics import delta_dp
-from skfairdc.model_selection import fairness_path
+from skfairdc.model_selection import TradeoffDisplay, fairness_path
 
 MODEL = DistanceCovarianceClassifier(random_state=0)
 LINEAR = FairProjectionClassifier(
@@ -72,6 +73,8 @@ def test_a_regressors_table_has_r2(people):
         (MODEL, {"max_gaps": [2]}, "fraction"),
         (MODEL, {"fairness_weights": []}, "one or more numbers"),
         (MODEL, {"min_ratios": [80]}, "min_ratio must be a fraction"),
+        (MODEL, {"constraints": RATIO}, "a list with a value for each model"),
+        (MODEL, {"constraints": "equalized_odds"}, "a list with a value for each model"),
         (LINEAR, {"fairness_weights": [1]}, "Only a network"),
         (DistanceCovarianceRegressor(), {"min_ratios": [0.8]}, "no constraint that takes"),
         (clone(MODEL).set_params(constraints=Bound("tpr", at_least=0.5)), {}, "Vary another"),
@@ -160,3 +163,19 @@ def test_a_path_over_floors_shows_the_bound_and_what_it_costs(people):
     assert_allclose(table["bound"], [0.85, 0.95], atol=0.02)
     assert table["holds"].all()
     assert table["selection_rate"][0] < table["selection_rate"][1]
+
+
+def test_a_path_that_begins_with_no_constraint_is_drawn_by_the_others(people):
+    path = fairness_path(
+        LINEAR, people.X, people.y, sensitive_features=people.z, constraints=[[], RATIO]
+    )
+    display = TradeoffDisplay.from_path(path, ax=Figure().subplots())
+    assert (display.gap_name, display.front_.tolist()) == ("ratio", [1])
+
+
+def test_validation_rows_with_no_labels_leave_only_the_figures_that_need_none(people, draw):
+    later = draw(4000, seed=2)
+    given = {"sensitive_features": people.z, "X_val": later.X, "sensitive_features_val": later.z}
+    path = fairness_path(LINEAR, people.X, people.y, **given, min_ratios=[0.8])
+    assert np.isnan(path.table[["accuracy", "recall", "auc"]].to_numpy()).all()
+    assert_allclose(path.table["selection_rate"], path.estimators[0].predict(later.X).mean())
