@@ -32,7 +32,8 @@ autodoc_default_options = {
     "inherited-members": "BaseEstimator, _MetadataRequester, _SetOutputMixin, ClassifierMixin, "
     "RegressorMixin, TransformerMixin, ClassNamePrefixFeaturesOutMixin, Module, Sequential, "
     "BaseException, tuple",
-    "exclude-members": "set_fit_request, set_predict_request, set_score_request",
+    "exclude-members": "set_fit_request, set_predict_request, set_predict_proba_request, "
+    "set_score_request",
 }
 numpydoc_show_class_members = False
 
