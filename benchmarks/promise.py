@@ -1,78 +1,106 @@
-"""Whether max_gap holds, and gap_interval_ covers, on 200,000 unseen rows of the 46-state ACS."""
+"""Whether the constraints hold on the population, and whether the model says so truthfully.
 
+Each world is steered to parity, to equalized odds and to a ratio of 0.8, on average and at 90%
+confidence. A ratio counts as its distance from 1, so less is better throughout.
+"""
+
+import argparse
+import copy
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import GAPS, Data, census, data_path, one_thread, show
-from sklearn.model_selection import train_test_split
+from common import Data, one_thread, show
+from sklearn.base import is_classifier
+from sklearn.utils.parallel import Parallel, delayed
+from worlds import WORLDS
 
-from skfairdc import DistanceCovarianceClassifier, DistanceCovarianceRegressor, FairnessWarning
-from skfairdc.metrics import delta_ks
-from skfairdc.model_selection import fairness_path
+from skfairdc import FairnessWarning
+from skfairdc.constraints import Parity
+from skfairdc.metrics import delta_dp, delta_eo, delta_ks
 
-MAX_GAPS = [0.02, 0.05]
-SEEDS = range(10)
-FEWEST_ROWS = 30  # of a group that the promise covers
+RATIO = Parity("selection_rate", min_ratio=0.8)
+CRITERIA = {
+    "Parity": ("demographic_parity", delta_dp),
+    "Odds": ("equalized_odds", delta_eo),
+    "Ratio": (RATIO, RATIO),
+}
+
+
+def trial(name: str, seed: int, parameters: dict[str, Any]) -> list[dict[str, Any]]:
+    """One training set. Its networks are trained once, and steered to each request."""
+    one_thread()
+    warnings.simplefilter("ignore", FairnessWarning)
+    world, records = WORLDS[name], []
+    train, unseen, persons = world.draw(seed)
+    shared = world.model(max_gap=world.max_gap, random_state=seed, **parameters)
+    prepared = shared.prepare(train.X, train.y, None, train.z, persons, [None] * 4)
+    criteria = CRITERIA if is_classifier(shared) else {"Parity": (None, delta_ks)}
+    for criterion, (constraints, measure) in criteria.items():
+        for confidence in (None, 0.9):
+            model = copy.copy(shared).set_params(confidence=confidence)
+            if is_classifier(model):
+                model.set_params(constraints=constraints, pos_label=1)
+            model.fit_prepared(prepared)
+            setting = {"World": name, "Criterion": criterion, "confident": bool(confidence)}
+            records.append(setting | judged(model, measure, unseen))
+    return records
+
+
+def judged(model: Any, measure: Any, unseen: Data) -> dict[str, float]:
+    predictions, told = model.predict(unseen.X), model.constraints_.iloc[0]
+    options = {"pos_label": 1} if measure is RATIO else {}
+    true = measure(unseen.y, predictions, sensitive_features=unseen.z, **options)
+    values = np.array([told["asked"], told["expected"], true, told["low"], told["high"]])
+    asked, expected, true, *ends = 1 - values if measure is RATIO else values
+    return {
+        "asked": asked,
+        "told": expected,
+        "true": true,
+        "above": true > max(ends),
+        "exceeds": true > asked,
+        "holds": told["holds"],
+        "accuracy": np.mean(predictions == unseen.y) if is_classifier(model) else np.nan,
+    }
+
+
+def summary(fits: pd.DataFrame) -> pd.Series:
+    usual, confident = fits[~fits["confident"]], fits[fits["confident"]]
+    certified = confident[confident["holds"]]
+    asked, told, true = 100 * usual[["asked", "told", "true"]].mean()
+    return pd.Series(
+        {
+            "Asked": f"{asked:.0f}",
+            "Told": told,
+            "True": f"{true:.1f} ± {100 * usual['true'].sem():.1f}",
+            "Warned": (~usual["holds"]).sum(),
+            "Above interval": usual["above"].sum(),
+            "At 90%: certified": len(certified),
+            "of which exceed": certified["exceeds"].sum(),
+            "Others that exceed": confident["exceeds"].sum() - certified["exceeds"].sum(),
+            "Accuracy lost": 100 * (usual["accuracy"].mean() - confident["accuracy"].mean()),
+        },
+        dtype=object,
+    )
 
 
 def main() -> None:
-    one_thread()
-    warnings.simplefilter("ignore", FairnessWarning)
-    frame = pd.read_parquet(data_path("acs/acsincome_2018_46states.parquet"))
-    white = census(frame)
-    no_sex, sex = white.X.drop(columns="SEX"), frame["SEX"].to_numpy()
-    parity = DistanceCovarianceClassifier()
-    odds = DistanceCovarianceClassifier(constraints="equalized_odds")
-    hours = Data(no_sex.drop(columns="WKHP"), frame["WKHP"].to_numpy(float), sex)
-    settings = [
-        ("Parity, white or not", parity, white),
-        ("Equalized odds, white or not", odds, white),
-        ("Parity, (white or not) × sex", parity, Data(no_sex, white.y, 2 * white.z + sex)),
-        (
-            "Parity, nine races × sex",
-            parity,
-            Data(no_sex, white.y, 2 * frame["RAC1P"].to_numpy() + sex),
-        ),
-        ("Regression of hours, sex", DistanceCovarianceRegressor(), hours),
-    ]
-    rows = []
-    for name, model, data in settings:
-        gap = GAPS[model.constraints] if hasattr(model, "constraints") else delta_ks
-        for n_rows in (20_000, 2000):
-            for seed in SEEDS:
-                parts = train_test_split(
-                    *data, train_size=n_rows, test_size=200_000, random_state=seed
-                )
-                train, test = Data(*parts[::2]), Data(*parts[1::2])
-                covered = np.bincount(train.z, minlength=data.z.max() + 1)[test.z] >= FEWEST_ROWS
-                test = Data(*(part[covered] for part in test))
-                model.set_params(random_state=seed)
-                path = fairness_path(
-                    model, train.X, train.y, sensitive_features=train.z, max_gaps=MAX_GAPS
-                )
-                for fitted in path.estimators:
-                    reached = gap(
-                        test.y, fitted.predict(test.X), sensitive_features=test.z, agg="max"
-                    )
-                    low, high = fitted.gap_interval_
-                    rows.append(
-                        {
-                            "Setting": name,
-                            "Rows": n_rows,
-                            "`max_gap`": 100 * fitted.max_gap,
-                            "Test gap": 100 * reached,
-                            "`gap_`": 100 * fitted.gap_,
-                            "Covered, of 10": 10 * (low <= reached <= high),
-                        }
-                    )
-    show(
-        pd.DataFrame(rows)
-        .groupby(["Setting", "Rows", "`max_gap`"], sort=False)
-        .mean()
-        .reset_index(),
-        ".3g",
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sets", type=int, default=30, help="training sets for each world")
+    parser.add_argument("--worlds", nargs="+", choices=WORLDS, default=list(WORLDS))
+    parser.add_argument("--no-correction", action="store_true")
+    parser.add_argument("--jobs", type=int, default=2)
+    options = parser.parse_args()
+    parameters = {"correction": False} if options.no_correction else {}
+    trials = Parallel(options.jobs)(
+        delayed(trial)(name, seed, parameters)
+        for name in options.worlds
+        for seed in range(options.sets)
     )
+    fits = pd.DataFrame([record for records in trials for record in records])
+    show(fits.groupby(["World", "Criterion"], sort=False).apply(summary).reset_index(), ".1f")
+    show([{"Fits": len(fits) // 2} | summary(fits).iloc[3:].to_dict()], ".1f")
 
 
 if __name__ == "__main__":

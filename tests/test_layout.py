@@ -52,9 +52,7 @@ assert not {"torch", "skorch"} & set(sys.modules)
 
 
 @pytest.mark.parametrize("kind", CLASSES, ids=lambda kind: kind.__name__)
-def test_help_describes_every_parameter(kind, request):
-    if kind.__name__ == "Task":
-        request.applymarker(pytest.mark.xfail(reason="Its fields are described in comments only."))
+def test_help_describes_every_parameter(kind):
     headings = re.findall(r"^(\w+(?:, \w+)*)(?: : .*)?$", inspect.cleandoc(kind.__doc__), re.M)
     described = {name for heading in headings for name in heading.split(", ")}
     parameters = inspect.signature(kind).parameters.values()

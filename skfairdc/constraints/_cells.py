@@ -108,7 +108,7 @@ class Cells:
         return np.bincount(slots, self.weights, size)[:size].reshape(self.shape).astype(float)
 
     def shared_table(self, shares: np.ndarray, decisions: np.ndarray) -> np.ndarray:
-        """The same, where each row counts in every cell with its weight in ``shares`` (n, cells)."""
+        """The same, where the rows count in the cells with the weights ``shares`` (n, cells)."""
         totals = slot_totals(self.slots(decisions), shares, self.shape[2] * self.shape[3])
         return totals.T.reshape(self.shape).astype(float)
 

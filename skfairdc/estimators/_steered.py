@@ -134,7 +134,7 @@ class BaseSteered(BaseFair, ABC):
 
     def _needs_groups(self) -> bool:
         listed = as_constraints(getattr(self, "constraints", "demographic_parity"))
-        return any(isinstance(each, str) or each.columns[0] != () for each in listed)
+        return any(isinstance(each, str) or each.needs_groups for each in listed)
 
     def _record(self, plan: Plan, outcome: Outcome | None) -> None:
         self._forget(
@@ -182,10 +182,10 @@ class BaseSteered(BaseFair, ABC):
 
     def get_metadata_routing(self) -> Any:
         routing = super().get_metadata_routing()
-        for method in ("predict", "predict_proba", "score") if self.needs_attribute else ():
+        for method in ("predict", "predict_proba", "score"):
             requests = getattr(routing, method)
             if hasattr(self, method) and requests.requests.get("sensitive_features") is None:
-                requests.add_request(param="sensitive_features", alias=True)
+                requests.add_request(param="sensitive_features", alias=self.needs_attribute)
         return routing
 
     @abstractmethod

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import assert_all_finite, column_or_1d
 
+from skfairdc._warnings import warn
 from skfairdc.inputs._containers import Table, as_columns, split_named_columns
 from skfairdc.inputs._images import as_inputs
 from skfairdc.inputs._matching import check_length, check_same_order
-from skfairdc.inputs._sensitive import Attribute, Groups, read_attribute
+from skfairdc.inputs._sensitive import FEWEST_ROWS, Attribute, Groups, read_attribute
 from skfairdc.inputs._targets import read_weights
 
 
@@ -71,6 +72,13 @@ def read_sample(
         attribute = read_attribute(sensitive, sensitive_type, n_rows, missing_attribute, **options)
     if groups is not None:
         persons = read_persons(groups, groups_name, n_rows, kept)
+        if len(persons.names) < min(2 * FEWEST_ROWS, len(persons.codes)):
+            warn(
+                f"{groups_name} has only {len(persons.names)} distinct values, too few to be "
+                "persons that a rate could be measured on. It is ignored, and the rows count as "
+                "independent. If it is meant for a splitter, call set_fit_request(groups=False)."
+            )
+            persons = None
     X = X if keep is None else X[keep]
     if X.shape[0] == 1:
         raise ValueError(f"{name} has only one sample. Give at least two rows.")

@@ -13,7 +13,7 @@ from skfairdc.inputs import FEWEST_ROWS
 from skfairdc.steering._aims import Aim, joint_excess
 from skfairdc.steering._correction import Correction
 from skfairdc.steering._forecast import Forecast, Forecaster, Gauge
-from skfairdc.steering._request import Request
+from skfairdc.steering._plan import Plan
 from skfairdc.steering._steer import Goal, excesses
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def gather_evidence(
         score = decisions.score(forecast.out_of_fold, held_out.targets, weights)
     messages = [
         *_about_small_groups(gauges),
-        *_about_misses(aims, found, goal, forecast, plan.request, is_constant),
+        *_about_misses(aims, found, goal, forecast, plan, is_constant),
         *_about_the_share_selected(
             plan.request.selection_rate, pairs * (not is_constant), forecast
         ),
@@ -132,9 +132,13 @@ def _verdicts(aims: list[Aim], readings: list[Uncertain], confidence: float | No
         leeway = [max(0.002, aim.limit / 20 * aim.criterion.is_parity) for aim in asked]
         return (alone <= leeway).tolist()
     kept = [place for place in np.argsort(alone) if alone[place] <= _LEEWAY]
-    while kept and joint_excess(
-        [asked[place] for place in kept], [draws[place] for place in kept], confidence
-    ) > _LEEWAY:
+    while (
+        kept
+        and joint_excess(
+            [asked[place] for place in kept], [draws[place] for place in kept], confidence
+        )
+        > _LEEWAY
+    ):
         kept.pop()
     return [place in kept for place in range(len(aims))]
 
@@ -176,12 +180,13 @@ def _about_misses(
     findings: list[Finding],
     goal: Goal,
     forecast: Forecast,
-    request: Request,
+    plan: Plan,
     is_constant: bool,
 ) -> Iterator[str]:
     if is_constant:
         yield f"{CONSTANT} {'. '.join(map(str, findings))}."
-    missed = []
+    missed, request = [], plan.request
+    persons = " Rows with one value of groups count as one." * bool(plan.measured.sample.persons)
     for aim, finding in zip(aims, findings, strict=True):
         if finding.holds:
             continue
@@ -195,7 +200,7 @@ def _about_misses(
         yield (
             f"There are too few rows to {task}: sampling error alone comes to about "
             f"{aim.noise:.3f}. {finding}. It would take about {finding.rows_needed:,.0f} rows like "
-            "these. Add rows, above all of the smallest groups, or loosen it."
+            f"these. Add rows, above all of the smallest groups, or loosen it.{persons}"
         )
     if not missed:
         return

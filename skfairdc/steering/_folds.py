@@ -16,11 +16,6 @@ def deal_folds(
     """
     if persons is not None:
         _, first, person = np.unique(persons, return_index=True, return_inverse=True)
-        if len(first) < n_folds:
-            raise ValueError(
-                f"groups has {len(first)} distinct values, and needs {n_folds} or more. It says "
-                "which rows are of one person; the attribute goes in sensitive_features."
-            )
         return deal_folds([key[first] for key in keys], n_folds, seed)[person]
     order = np.random.default_rng([seed, 1]).permutation(len(keys[0]))
     order = order[np.lexsort([key[order] for key in keys])]

@@ -9,6 +9,7 @@ import pandas as pd
 from skfairdc._warnings import warn
 from skfairdc.constraints._cells import Partition
 from skfairdc.inputs import (
+    as_columns,
     as_inputs,
     as_pandas,
     check_same_order,
@@ -41,6 +42,11 @@ def known_memberships(
     names, types = map(list, zip(*columns, strict=True))
     if isinstance(values, pd.DataFrame) and set(values.columns) == set(names):
         values = values[names]
+    if (n_given := len(as_columns(values, "sensitive_features"))) != len(names):
+        raise ValueError(
+            f"sensitive_features has {n_given} of the columns, and fit saw {len(names)}: {names}. "
+            "Pass the same ones."
+        )
     attribute = read_attribute(values, types, X.shape[0], missing_attribute)
     memberships = []
     for partition in partitions:

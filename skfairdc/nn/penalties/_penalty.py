@@ -11,14 +11,30 @@ from skfairdc.nn.penalties._batch import Batch
 
 
 class Task(NamedTuple):
-    """The training set as a whole."""
+    """The training set as a whole.
+
+    Attributes
+    ----------
+    n_classes : int
+        1 for a quantity.
+    n_groups : int
+        0 if the attribute is continuous.
+    n_coordinates : int
+        Of a continuous attribute.
+    n_features : int
+        Known if the penalty needs features.
+    generator : torch.Generator or None
+        For the penalty's own initial weights.
+    groups : sequence
+        Their names, in the order of their codes, if they have any.
+    """
 
     n_classes: int
-    n_groups: int  # 0 if the attribute is continuous
-    n_coordinates: int = 0  # of a continuous attribute
-    n_features: int = 0  # known if the penalty needs features
+    n_groups: int
+    n_coordinates: int = 0
+    n_features: int = 0
     generator: torch.Generator | None = None
-    groups: Sequence[Any] = ()  # their names, in the order of their codes, if they have any
+    groups: Sequence[Any] = ()
 
     def require(self, penalty: str, needs: str, satisfied: bool) -> None:
         if not satisfied:
