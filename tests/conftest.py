@@ -15,19 +15,22 @@ import skfairdc
 from skfairdc import FairNetClassifier
 from skfairdc.datasets import load_adult
 
+# A statistical test must pass on other draws too: run it with TEST_SEED=1, 2, and so on.
+SEED = int(os.environ.get("TEST_SEED", 0))
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
 def same_draws_in_every_run():
-    np.random.seed(0)  # noqa: NPY002
-    torch.manual_seed(0)
+    np.random.seed(SEED)  # noqa: NPY002
+    torch.manual_seed(SEED)
 
 
 def draw_people(n_rows, seed=0):
     """A table in which `proxy` reveals the group, and the label leans on the group."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed + 1000 * SEED)
     group = rng.integers(2, size=n_rows)
     X = pd.DataFrame(
         {

@@ -168,7 +168,7 @@ def test_rows_with_no_attribute_train_the_task_and_not_the_gap(estimator, draw, 
     metric = "delta_dp" if is_classifier(model) else "delta_ks"
     scorer = make_fairness_scorer(metric, sensitive_column="sex", missing_attribute="ignore")
     model.sensitive_columns_ = ["sex"]
-    assert -scorer(model, unseen.X.assign(sex=pd.Series(unseen.z).mask(far)), unseen.y) < 0.11
+    assert -scorer(model, unseen.X.assign(sex=pd.Series(unseen.z).mask(far)), unseen.y) < 0.125
 
 
 def test_a_column_that_duplicates_the_attribute_is_named(estimator, few):

@@ -14,6 +14,8 @@ from skfairdc.steering._correction import Correction, Scores
 from skfairdc.steering._decisions import Decisions
 
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_CELLS = 2000, 100, 200_000
+# In standard errors. Over 60 fits to four races, new rows fell short by about 0.15 of one.
+_LUCK = 0.3
 _CHUNK_ROWS = 16_384  # which stay in cache
 
 
@@ -67,6 +69,20 @@ class Forecast(NamedTuple):
 
     out_of_fold: np.ndarray  # (outputs, n): corrected, from the member not trained on the row
     readings: list[Uncertain]  # for each gauge
+
+    def discounted(self, start: "Forecast") -> "Forecast":
+        """With a part of each rate's move from the ``start`` put down to luck.
+
+        Between two groups, steering only chooses how far to go, which flatters nothing. Among more
+        rates it also chooses a way, and favours one on which the measured rows happen to respond.
+        """
+        readings = []
+        for (rates, draws), first in zip(self.readings, start.readings, strict=True):
+            freedom = 1 - 2 / max(int(np.sum(~np.isnan(rates))), 2)
+            most = _LUCK * freedom * draws.std(0)
+            back = (first.rates - rates).clip(-most, most)
+            readings.append(Uncertain(rates + back, draws + back))
+        return self._replace(readings=readings)
 
 
 class Forecaster(NamedTuple):

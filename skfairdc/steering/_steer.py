@@ -82,7 +82,8 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
         multipliers, levels, local = solve(partial(problem.local, smoothing), bands, here)
 
         correction = problem.correction(multipliers)
-        before, forecast = forecast, forecaster(correction, problem.corrected(multipliers))
+        before = forecast
+        forecast = forecaster(correction, problem.corrected(multipliers)).discounted(start)
         aims, rates = aims_of(gauges, forecast, goal), layout.flat_rates(forecast.readings)
         found = excesses(aims, forecast, goal)
         tolerance = max([_SETTLED, *(aim.noise / 20 for aim in aims if aim.is_short)])

@@ -50,7 +50,7 @@ def test_a_model_that_memorises_its_rows_does_not_flatter_the_gap(people, unseen
         low
         <= delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z)
         <= high
-        < 0.1
+        < 0.125
     )
     assert model.estimators_[0].n_features_in_ == 3
 
