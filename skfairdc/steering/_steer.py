@@ -20,6 +20,7 @@ _FIRM = 3 * _STIFFEST  # of a budget or a guard, to which the constraints must g
 _MOST_ROUNDS = 10
 _SETTLED = 4e-4
 _FIRM_LEEWAY = 0.004
+_DEARER = 10  # times: to bend a firm limit beyond its leeway, than to miss a constraint
 
 
 class Goal(NamedTuple):
@@ -31,9 +32,8 @@ class Goal(NamedTuple):
 
 
 class Round(NamedTuple):
-    """Ordered from the best to the worst by its first three fields."""
+    """Ordered from the best to the worst by its first two fields."""
 
-    bent_by: float  # of a firm limit, beyond its leeway
     missed_by: float
     cost: float
     correction: Correction
@@ -70,8 +70,11 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
     gauges, forecast = forecaster.gauges, start
     layout = _Layout(gauges, goal)
     multipliers = np.zeros(len(problem.scales))
-    levels, pushes, rounds = layout.first_levels(start.readings), layout.zeros(), []
+    levels, pushes = layout.first_levels(start.readings), layout.zeros()
     aims = aims_of(gauges, forecast, goal)
+    # Doing nothing bends no firm limit, so it stands if every round does far worse.
+    nothing = max([_FIRM_LEEWAY, *excesses(aims, start, goal)])
+    rounds = [Round(nothing, np.inf, problem.correction(multipliers), start)]
     for _ in range(_MOST_ROUNDS):
         smoothing = problem.decisions.smoothing(forecast.out_of_fold)
         local = problem.local(smoothing, multipliers)
@@ -91,8 +94,8 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
         bent_by = left[layout.is_firm].max(initial=0)
         missed_by, is_bent = max([*found, bent_by - _SETTLED]), bent_by > _FIRM_LEEWAY
         allowed = tolerance * (goal.confidence is None)
-        rank = bent_by * is_bent, max(missed_by, allowed), local.cost
-        rounds.append(Round(*rank, correction, forecast))
+        rank = max(missed_by, allowed) + _DEARER * max(bent_by - _FIRM_LEEWAY, 0)
+        rounds.append(Round(rank, local.cost, correction, forecast))
 
         # While a firm limit is bent, the constraints push no harder, and so give way to it.
         harder = bands.excess(local.rates, levels)
@@ -102,7 +105,7 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
         if missed_by <= allowed and is_tight:
             break
     # Decisions that flip in blocks keep it from settling, so take the cheapest round that holds.
-    return min(rounds, key=lambda each: each[:3])
+    return min(rounds, key=lambda each: each[:2])
 
 
 class _Layout:

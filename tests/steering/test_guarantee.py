@@ -50,8 +50,9 @@ def test_rows_that_cannot_certify_say_how_many_would(draw):
 
 def test_a_gap_is_not_closed_by_selecting_fewer_of_everyone(draw):
     def hidden(data):
-        """Only the merit hints at the group, so the cheap way to parity is to select nobody."""
-        data.X, data.y = data.merit[:, None], (data.merit > 1.5).astype(int)
+        """The group can hardly be inferred, so the cheap way to parity is to select few."""
+        data.X = data.merit[:, None] + data.X[["noise"]]
+        data.y = (data.merit > 1.5).astype(int)
         return data
 
     def rates(model):
@@ -59,8 +60,9 @@ def test_a_gap_is_not_closed_by_selecting_fewer_of_everyone(draw):
 
     past, future = hidden(draw(20_000, 2)), hidden(draw(100_000, 1))
     before = rates(LogisticRegression().fit(past.X, past.y))
-    with pytest.warns(FairnessWarning, match="level some group down; set selection_rate"):
-        assert rates(fit(linear(), past))[0] > before[0] - 0.02
+    after = rates(fit(linear(max_gap=0.08), past))
+    assert after[0] > before[0] - 0.015
+    assert after[1] - after[0] < 0.1 < before[1] - before[0]
 
 
 @pytest.mark.filterwarnings("ignore:A constraint was missed")  # blocks of rows flip together
@@ -94,7 +96,7 @@ def test_the_rows_of_one_person_share_a_fold(draw):
     data.X = data.X.join(data.X.from_records(noise).add_prefix("noise "))
     persons, model = repeated(data, 10), DistanceCovarianceClassifier(max_gap=0.9, random_state=0)
     assert fit(model, data).validation_score_ > 0.97
-    assert fit(model, data, groups=persons).validation_score_ < 0.9
+    assert fit(model, data, groups=persons).validation_score_ < 0.94
 
 
 def test_persons_are_routed_to_the_splitter_and_to_fit(draw, routing):

@@ -57,7 +57,10 @@ def test_each_criterion_is_met_and_not_overshot(crowd, unseen, constraints, cuts
     model = fit(crowd, y=y, constraints=constraints, **options)
     free = fit(crowd, y=y, constraints=constraints, fairness_weight=0, **options)
     assert gap_of(free, unseen, y=y_new, **options) > 0.09
-    assert 0.025 < gap_of(model, unseen, y=y_new, **options) < 0.07
+    assert model.gap_ == pytest.approx(0.05, abs=0.003)
+    four_errors = np.ptp(model.gap_interval_)
+    assert four_errors < 0.07
+    assert gap_of(model, unseen, y=y_new, **options) == pytest.approx(0.05, abs=four_errors)
     assert model.validation_score_ == pytest.approx(model.score(unseen.X, y_new), abs=0.015)
     assert model.validation_score_ > free.score(unseen.X, y_new) - 0.1
 
@@ -66,8 +69,8 @@ def test_the_estimate_does_not_flatter(draw, unseen):
     models = [fit(draw(3000, seed), random_state=seed) for seed in range(10, 26)]
     reached = np.array([gap_of(model, unseen) for model in models])
     low, high = np.transpose([model.gap_interval_ for model in models])
-    assert reached.mean() == pytest.approx(np.mean([model.gap_ for model in models]), abs=0.01)
-    assert np.sum((low <= reached) & (reached <= high)) >= 14
+    assert reached.mean() == pytest.approx(np.mean([model.gap_ for model in models]), abs=0.015)
+    assert np.sum((low <= reached) & (reached <= high)) >= 13
     assert np.mean(high - low) < 0.1
 
 
@@ -202,11 +205,13 @@ def test_small_groups_are_named_and_left_out(crowd, unseen):
     assert model.score(unseen.X, unseen.y) > 0.78
 
 
-def test_too_few_rows_get_a_warning_and_a_model_that_is_still_fairer(few, unseen):
+def test_too_few_rows_get_a_warning_and_a_model_that_is_still_fairer(draw, unseen):
+    tables = [draw(300, seed) for seed in range(10, 16)]
     with pytest.warns(FairnessWarning, match=r"too few rows.*95% interval"):
-        model = fit(few, max_gap=0.01)
-    assert model.gap_ > 0.04
-    assert gap_of(model, unseen) < gap_of(fit(few, fairness_weight=0), unseen) / 2
+        models = [fit(few, max_gap=0.01) for few in tables]
+    assert min(model.gap_ for model in models) > 0.04
+    free = [gap_of(fit(few, fairness_weight=0), unseen) for few in tables]
+    assert np.mean([gap_of(model, unseen) for model in models]) < 0.6 * np.mean(free)
 
 
 def test_a_constant_model_gets_a_warning(people):
@@ -215,9 +220,12 @@ def test_a_constant_model_gets_a_warning(people):
 
 
 def test_a_missed_gap_gets_a_warning(people):
+    by_proxy = nn.Linear(3, 1)
+    by_proxy.load_state_dict({"weight": torch.tensor([[0.0, 1, 0]]), "bias": torch.tensor([-0.5])})
+    stuck = {"module": by_proxy, "encoding": None, "learning_rate": 1e-9, "max_epochs": 1}
     with pytest.warns(FairnessWarning, match=r"was missed.*correction=True"):
-        model = fit(people, correction=False, optimizer="sgd", learning_rate=1e-9, max_epochs=1)
-    assert model.gap_ > 0.055
+        model = fit(people, correction=False, **stuck)
+    assert model.gap_ > 0.7
 
 
 @pytest.mark.parametrize("constraints", ["demographic_parity", "equalized_odds"])

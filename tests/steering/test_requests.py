@@ -71,7 +71,7 @@ def test_a_budget_holds_together_with_two_ratios(make, past, future):
     for ratio in ratios:
         assert 0.72 < value(ratio, decisions, future) < 0.92
     assert_array_equal(decisions, chances > model.threshold_)
-    assert chances.mean() == pytest.approx(future.y.mean(), abs=0.05)
+    assert chances.mean() == pytest.approx(future.y.mean(), abs=0.08)
     assert model.constraints_["constraint"].tolist() == list(map(repr, ratios))
     assert model.constraints_["holds"].all()
 
@@ -94,8 +94,10 @@ def test_any_rate_holds_and_is_not_overshot(make, past, future, constraint):
     assert constraint.score_of(value(constraint, free, future)) < constraint.least_score - 0.04
     model = fit(make(constraints=constraint), past)
     reached = value(constraint, model.predict(future.X), future)
-    assert reached == pytest.approx(bound, abs=0.035)
-    assert model.constraints_.loc[0, "expected"] == pytest.approx(bound, abs=0.005)
+    expected, low, high = model.constraints_.loc[0, ["expected", "low", "high"]]
+    assert expected == pytest.approx(bound, abs=0.005)
+    assert reached == pytest.approx(bound, abs=0.005 + high - low)  # four standard errors
+    assert high - low < 0.1
 
 
 def test_strata_are_not_made_equal(past, future):

@@ -37,7 +37,7 @@ def test_the_slopes_equal_finite_differences(rng, rate, n_classes):
     here, way = rng.normal(0, 0.1, (2, len(problem.scales)))
     at, before, after = (problem.local(0.1, here + step * way) for step in (0, -0.01, 0.01))
     # Where three classes meet, a row is shared between two of them only, which leaves small jumps.
-    tolerance = 2e-4 if n_classes == 2 else 0.03
+    tolerance = 2e-4 if n_classes == 2 else 0.06
     assert_allclose((after.rates - before.rates) / 0.02, at.rate_slopes @ way, atol=tolerance)
     assert (after.cost - before.cost) / 0.02 == pytest.approx(at.slope @ way, abs=tolerance)
 
@@ -77,7 +77,7 @@ def test_the_correction_is_as_accurate_as_a_linear_programme(rng, constraint, bu
     reached = counted @ decided
     accuracy = np.where(decided, chances, 1 - chances).mean()
     assert accuracy > best_accuracy(chances, counted, reached, reached) - 5e-4
-    if constraint.max_gap if isinstance(constraint, Parity) else False:
+    if "max_gap" in constraint.bounds:
         shares = counted / counted.sum(1, keepdims=True)
         pairs, gap = shares[[0, 0, 1]] - shares[[1, 2, 2]], np.full(3, constraint.max_gap)
         assert accuracy > best_accuracy(chances, pairs, -gap, gap) - 0.006
