@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import simulated
 from common import Data, adult, data_path
+from embeddings import faces
 from scipy import sparse
 from scipy.special import expit
 from sklearn.tree import DecisionTreeClassifier
@@ -77,7 +78,7 @@ def _hours() -> Data:
 
 
 @cache
-def _mortgages() -> Data:
+def mortgages() -> Data:
     frame = pd.read_parquet(data_path("hmda/hmda.parquet")).dropna(subset="white")
     X = frame.loc[:, "term_360":"debt_to_income_ratio_std"]
     race = frame["black"] + 2 * frame["asian"]
@@ -92,14 +93,17 @@ def _stays() -> pd.DataFrame:
     return frame.astype(dict.fromkeys(codes, "category"))
 
 
-def _patients(seed: int) -> Draw:
-    """Readmission by race, from the stays of a fifth of the patients."""
+def readmissions() -> Data:
     frame = _stays()
     X = frame.drop(columns=["encounter_id", "patient_nbr", "race", "readmitted"])
-    y, z = (frame["readmitted"] != "NO").to_numpy(int), (frame["race"] == "Caucasian").to_numpy(int)
-    patients = pd.factorize(frame["patient_nbr"])[0]
+    y, z = frame["readmitted"] != "NO", frame["race"] == "Caucasian"
+    return Data(X, y.to_numpy(int), z.to_numpy(int))
+
+
+def _patients(seed: int) -> Draw:
+    """The stays of a fifth of the patients."""
+    data, patients = readmissions(), pd.factorize(_stays()["patient_nbr"])[0]
     is_trained = (np.random.default_rng(seed).random(patients.max() + 1) < 0.2)[patients]
-    data = Data(X, y, z)
     return Draw(_part(data, is_trained), _part(data, ~is_trained), patients[is_trained])
 
 
@@ -111,7 +115,7 @@ def _three_classes(n_rows: int, seed: int) -> Data:
     return Data(X, rng.gumbel(X @ effects).argmax(1), z)
 
 
-def _wide(n_rows: int, seed: int) -> Data:
+def wide(n_rows: int, seed: int) -> Data:
     """Of 384 directions, one shows the group and one the merit."""
     rng, z = np.random.default_rng(seed), np.arange(n_rows) % 2
     latent = rng.standard_normal((n_rows, 384), np.float32)
@@ -164,12 +168,13 @@ WORLDS = {
     "races by sex": World(_table(50_000, "2 * race + SEX")),
     "sex, race and age": World(_table(50_000, "4 * race + 2 * SEX + (AGEP > 40)"), 0.02),
     "classes": World(_made(_three_classes, 20_000)),
-    "wide": World(_made(_wide, 5000, 100_000), 0.02),
+    "embeddings": World(partial(_from_table, faces, 5000), 0.02),
+    "wide": World(_made(wide, 5000, 100_000), 0.02),
     "documents": World(_made(_documents, 4000, 100_000), 0.02),
     "tree": World(_made(_applicants, 12_000, 200_000), 0.05, _TREE),
     "people": World(_repeated, 0.03),
     "patients": World(_patients, 0.03),
-    "mortgages": World(partial(_from_table, _mortgages, 30_000), 0.05, _BALANCED),
+    "mortgages": World(partial(_from_table, mortgages, 30_000), 0.05, _BALANCED),
     "regressor": World(partial(_from_table, _hours, 20_000), 0.05, DistanceCovarianceRegressor),
     "ticket": World(partial(_from_table, adult, 8000), 0.05, FairScratchTicketClassifier),
     "texts and numbers": World(_made(simulated.World("frame", 12, 2, 3).draw, 10_000)),
