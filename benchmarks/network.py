@@ -75,12 +75,16 @@ TABLES = DESIGNED_ON | UNSEEN
 
 
 def peers(X: pd.DataFrame, seed: int) -> dict[str, Any]:
-    numbers, texts = (make_column_selector(**{k: "number"}) for k in ("dtype_include", "dtype_exclude"))
+    numbers, texts = (
+        make_column_selector(**{k: "number"}) for k in ("dtype_include", "dtype_exclude")
+    )
     scaled = make_pipeline(SimpleImputer(), StandardScaler())
     one_hot = make_column_transformer(
         (scaled, numbers), (OneHotEncoder(handle_unknown="ignore"), texts)
     )
-    linear = LogisticRegressionCV(Cs=np.logspace(-4, 1, 8), cv=3, scoring="neg_log_loss", max_iter=300)
+    linear = LogisticRegressionCV(
+        Cs=np.logspace(-4, 1, 8), cv=3, scoring="neg_log_loss", max_iter=300
+    )
     # Boosting takes at most 255 categories in a column.
     codes = OrdinalEncoder(max_categories=250, handle_unknown="use_encoded_value", unknown_value=-1)
     trees = boosting(X, seed).set_params(categorical_features=list(range(len(texts(X)))) or None)

@@ -26,7 +26,7 @@ class SuppliesGroups:
     def fit(self, X, y, sample_weight=None):
         groups = np.arange(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))) // 2 % 2
         super().fit(X, y, sample_weight, sensitive_features=groups)
-        assert hasattr(self, "estimators_") or "penalty" in self.history_[-1]
+        assert hasattr(self, "constraints_") or "penalty" in self.history_[-1]
         return self
 
 

@@ -1,6 +1,6 @@
 """The rows whose rates are compared: a cell for each group within each stratum."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -98,8 +98,9 @@ class Cells:
     persons: np.ndarray | None = None
 
     def take(self, rows: Any) -> "Cells":
-        parts = {name: part[rows] for name, part in vars(self).items() if hasattr(part, "ndim")}
-        return replace(self, **parts)
+        parts = self.labels, self.weights, self.persons
+        labels, weights, persons = (None if part is None else part[rows] for part in parts)
+        return Cells(self.codes[rows], self.shape, labels, weights, persons)
 
     def table(self, decisions: np.ndarray) -> np.ndarray:
         """The rows' total weight, in an array of this ``shape``."""

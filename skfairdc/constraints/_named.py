@@ -10,6 +10,7 @@ from skfairdc.constraints._rates import RATES
 from skfairdc.constraints._spreads import distribution_gap, odds_gap, parity_gap
 from skfairdc.inputs import positive_index
 
+SCORE_PARITY = "score_parity"
 # The rate of each. The first two take every class in turn as the favourable one.
 NAMES = {
     "demographic_parity": "selection_rate",
@@ -18,6 +19,7 @@ NAMES = {
     "false_positive_rate_parity": "fpr",
     "predictive_parity": "precision",
     "accuracy_parity": "accuracy",
+    SCORE_PARITY: "selection_rate",  # at every threshold
 }
 
 
@@ -56,9 +58,9 @@ def class_criteria(
     return [Criterion(name, *weights, "max_gap", max_gap, agg=agg, gap=gap, guarded=guarded)]
 
 
-def distribution_criterion(n_bins: int, max_gap: float, agg: str) -> Criterion:
+def distribution_criterion(name: str, n_bins: int, max_gap: float, agg: str) -> Criterion:
     """For a quantity, whose decision is its quantile bin: each group's share below each edge."""
     below = np.tri(n_bins - 1, n_bins)[:, None]
     options: dict[str, Any] = {"agg": agg, "gap": distribution_gap, "guarded": ()}
-    name = f"equal distributions with max_gap={max_gap}"
+    name = f"{name} with max_gap={max_gap}"
     return Criterion(name, below, np.ones_like(below), "max_gap", max_gap, **options)

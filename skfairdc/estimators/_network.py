@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ from skfairdc.inputs import (
     is_images,
     read_quantities,
 )
-from skfairdc.steering import CONSTANT, HeldOut, Labelled, Outcome, Plan, find_weight
+from skfairdc.steering import CONSTANT, Labelled, Outcome, Plan, hold_out
 from skfairdc.training import (
     NETWORK_RULES,
     Configuration,
@@ -37,6 +36,7 @@ from skfairdc.training import (
     default_modes,
     outputs_of,
     train_stacked,
+    train_to_constraints,
 )
 
 
@@ -149,10 +149,10 @@ class BaseNetwork(BaseSteered):
             is_ensemble = self.fairness_weight == "auto" or needs_folds
             self._check_warm_start(plan, trainer, is_ensemble)
             if self.fairness_weight == "auto":
-                return plan, self._steer(plan, trainer)
+                return plan, self._steer(trainer, plan)
             weight, scores = self.fairness_weight, None
             if is_ensemble:
-                trained, scores = trainer.ensemble(weight)
+                trained, scores, _ = trainer.ensemble(weight)
             else:
                 trained = trainer.network(weight)
                 if plan.criteria and (plan.validation or prepared.always_measures):
@@ -164,17 +164,12 @@ class BaseNetwork(BaseSteered):
             ):
                 warn(CONSTANT)
             self._adopt(trained)
-            return plan, None if scores is None else HeldOut(plan, scores, trainer.scored).measure()
+            return plan, None if scores is None else hold_out(
+                plan, scores, trainer.scored
+            ).measure()
 
-    def _steer(self, plan: Plan, trainer: Trainer) -> Outcome:
-        @cache
-        def outcome_at(weight: float) -> Outcome:
-            return HeldOut(plan, trainer.ensemble(weight)[1], trainer.scored).steer()
-
-        weight = trainer.configuration.new_penalty().gentle_weight
-        if not self.correction and plan.independence():
-            weight = find_weight(outcome_at, weight)
-        trained, outcome = trainer.ensemble(weight)[0], outcome_at(weight)
+    def _steer(self, trainer: Trainer, plan: Plan) -> Outcome:
+        trained, outcome = train_to_constraints(trainer, plan)
         module = copy.deepcopy(trained.module)
         module.correction = outcome.correction
         self._adopt(trained._replace(module=module))

@@ -15,7 +15,7 @@ from skfairdc.estimators._base import BaseWrapper
 from skfairdc.estimators._docs import documented
 from skfairdc.estimators._steered import BaseSteered, DecidingMixin, Prepared
 from skfairdc.inputs import Sample, check_parameters, draw_seed
-from skfairdc.steering import HeldOut, Outcome, Plan
+from skfairdc.steering import Outcome, Plan, hold_out
 from skfairdc.wrapping import (
     CrossFitted,
     document_model,
@@ -142,7 +142,7 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
             outputs=fitted.scores.outputs + self._tilt[:, None].astype("f4")
         )
         with serial_numpy():
-            outcome = HeldOut(plan, scores, fitted.scored).steer()
+            outcome = hold_out(plan, scores, fitted.scored).steer()
         self.estimators_, self.group_estimators_ = fitted.estimators, fitted.group_estimators
         self._shapes = [list(source.shape) for source in plan.inferred]
         self._correction = outcome.correction
@@ -154,7 +154,9 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
         if (words := document_model(plan.training.sample.X)) is not None:
             return words
         # Imported only now, so that a user who brings both models never waits for torch.
-        return import_module("skfairdc.estimators.net").FairNetClassifier(fairness_weight=0)
+        network = import_module("skfairdc.estimators.net").FairNetClassifier
+        # Given its width, it is a single network: the copies here are cross-fitted already.
+        return network(fairness_weight=0, hidden_layer_sizes=32)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_correction")

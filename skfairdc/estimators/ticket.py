@@ -80,7 +80,7 @@ class FairScratchTicketClassifier(FairNetClassifier):
     def _adopt(self, trained: Trained) -> None:
         super()._adopt(trained)
         self.masks_: Any = trained.masks
-        self._search: Any = trained.search
+        self._search: Any = trained.search if self.warm_start else None
         self._shrunk = shrink(self.module_)
 
     def _predictor(self) -> nn.Module:

@@ -52,6 +52,9 @@ class Correction:
         The probability of a group below which its logarithm levels off.
     per_member : bool
         False averages the members first, and corrects their mean.
+    line : array of shape (4,), or None
+        For equal distributions of two classes' scores. Their log odds, less the first entry and
+        over the second, are corrected as a quantity. The last two turn that into log odds again.
     """
 
     multipliers: list[np.ndarray]
@@ -61,9 +64,15 @@ class Correction:
     knots: tuple[float, ...] = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
     unlikely: float = 0.01
     per_member: bool = True
+    line: np.ndarray | None = None
 
     def __call__(self, outputs: Any, memberships: list[Any], xp: Any = np) -> Any:
         """The final outputs (outputs, n), from arrays of the library ``xp`` as in ``Scores``."""
+        if self.line is not None:
+            centre, spread, intercept, slope = self.line.tolist()
+            standard = (outputs[:, 1:] - outputs[:, :1] - centre) / spread
+            odds = intercept + slope * self.moved(standard, memberships, xp).mean(0)
+            return _like(np.array([[0.0], [1.0]]), outputs, xp) * odds
         if not self.per_member:
             outputs, *memberships = (each.mean(0)[None] for each in (outputs, *memberships))
         distances = self.pooled(self.moved(outputs, memberships, xp), xp)

@@ -1,7 +1,8 @@
 """How outputs become decisions, and what changing them costs."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -34,15 +35,26 @@ class Margin(NamedTuple):
 
 
 class Decisions(ABC):
-    """For rows with these uncorrected ``outputs`` (outputs, n) and ``costs``, which sum to 1."""
+    """For rows with these uncorrected ``outputs`` (outputs, n) and ``costs``, which sum to 1.
 
-    def __init__(self, outputs: np.ndarray, costs: np.ndarray, anchor: np.ndarray) -> None:
+    ``believed`` are the outputs that come nearest to the truth, by which a change is priced.
+    """
+
+    def __init__(
+        self, outputs: np.ndarray, costs: np.ndarray, anchor: np.ndarray, believed: Any = None
+    ) -> None:
         self.uncorrected, self.costs = outputs, costs
+        self.believed = outputs if believed is None else believed
         self.anchor = anchor.astype(outputs.dtype)[:, None]
 
     @staticmethod
-    def of(outputs: np.ndarray, costs: np.ndarray, anchor: np.ndarray) -> "Decisions":
-        return (QuantityDecisions if len(outputs) == 1 else ClassDecisions)(outputs, costs, anchor)
+    def of(outputs: np.ndarray, *others: Any) -> "Decisions":
+        return (QuantityDecisions if len(outputs) == 1 else ClassDecisions)(outputs, *others)
+
+    @property
+    def worth(self) -> np.ndarray:
+        """Of each right decision. At a threshold t, a selection's is 1 − t, and a rejection's t."""
+        return softmax(-self.anchor) * len(self.anchor)
 
     @abstractmethod
     def decide(self, outputs: np.ndarray) -> np.ndarray:
@@ -72,12 +84,10 @@ class Decisions(ABC):
 class ClassDecisions(Decisions):
     """The class whose logit is furthest above the anchor."""
 
-    def __init__(self, outputs: np.ndarray, costs: np.ndarray, anchor: np.ndarray) -> None:
-        super().__init__(outputs, costs, anchor)
-        # A decision gains the accuracy that the model expects of it, which has no label noise.
-        # At a threshold t, a right selection is worth 1 − t, and a right rejection t.
-        worth = softmax(-self.anchor) * len(anchor)
-        self.gains = softmax(outputs, axis=0) * worth * costs
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """A decision gains the accuracy that the model expects of it, which has no label noise."""
+        return softmax(self.believed, axis=0) * self.worth * self.costs
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return _argmax(outputs - self.anchor)
@@ -94,7 +104,7 @@ class ClassDecisions(Decisions):
         rows = slice(None, None, max(1, outputs.shape[1] // 5000))
         distances = (outputs[:, rows] - self.anchor).astype(float)
         distances -= distances.max(0)
-        beliefs, costs = softmax(self.uncorrected[:, rows], axis=0), self.costs[rows]
+        beliefs, costs = softmax(self.believed[:, rows], axis=0), self.costs[rows]
 
         def log_loss(log_temperature: float) -> float:
             logits = distances * np.exp(-log_temperature) + self.anchor
@@ -155,7 +165,7 @@ class QuantityDecisions(Decisions):
         sides = np.where(offsets > 0, 1, -1)
         others = decisions + sides
         rows = np.flatnonzero((others >= 0) & (others < N_BINS))
-        along, change = directions.matrix, self.uncorrected[0] - outputs[0]
+        along, change = directions.matrix, self.believed[0] - outputs[0]
         # The edges move with the rows beside them; only a row's motion against those counts.
         sums = np.stack([np.bincount(decisions, each, N_BINS) for each in along])
         drift = (sums / np.bincount(decisions, minlength=N_BINS).clip(1)).astype(along.dtype)

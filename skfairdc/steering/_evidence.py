@@ -52,11 +52,11 @@ class Finding(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """A correction and its evidence. ``missed_by`` is 0 if all that can hold does."""
+    """A correction and its evidence. ``excess`` is at most 0 if all that can hold does."""
 
     correction: Correction
     findings: list[Finding]
-    missed_by: float
+    excess: float
     is_constant: bool
     changed_share: float
     score: float | None
@@ -101,13 +101,15 @@ def gather_evidence(
         *_about_small_groups(gauges),
         *_about_misses(aims, found, goal, forecast, plan, is_constant),
         *_about_the_share_selected(
-            plan.request.selection_rate, pairs * (not is_constant), forecast
+            plan.request.selection_rate if plan.request.budget() else None,
+            pairs * (not is_constant),
+            forecast,
         ),
     ]
     return Outcome(
         correction,
         list(by_name.values()),
-        max([0, *excesses(aims, forecast, every)]),
+        max(excesses(aims, forecast, every), default=0.0),
         is_constant,
         float(np.average(changed, weights=weights)),
         score,

@@ -1,6 +1,8 @@
 """From scores on rows that were held out, to a correction and its evidence."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,9 +32,16 @@ def rows_to_score(plan: Plan) -> Any:
 
 
 class HeldOut:
-    """The ``scores`` of some of a plan's measured ``rows``, with the inferred memberships only."""
+    """The ``scores`` of some of a plan's measured ``rows``, with the inferred memberships only.
 
-    def __init__(self, plan: Plan, scores: Scores, rows: Any) -> None:
+    If the model was trained under the constraints, ``free`` is the same model before that. Its
+    probabilities say what a decision costs, and its rates say what would level a group down.
+    """
+
+    def __init__(
+        self, plan: Plan, scores: Scores, rows: Any, free: "HeldOut | None" = None
+    ) -> None:
+        self.free = free
         self.plan, request, (sample, targets, costs) = plan, plan.request, plan.measured
         known = [
             one_hot(plan.measured_codes[source.partition][rows], partition).astype(np.float32)
@@ -40,6 +49,7 @@ class HeldOut:
                 plan.sources[len(plan.inferred) :], plan.known, strict=True
             )
         ]
+        scores = scores._replace(outputs=self.as_steered(scores.outputs))
         self.scores = scores._replace(memberships=[*scores.memberships, *known])
         self.targets = None if targets is None else targets[rows]
         self.weights, costs = (
@@ -49,7 +59,7 @@ class HeldOut:
         if (chances := plan.chances()) is not None:
             self.weights, costs = sample.row_weights[rows] / chances[rows], costs / chances[rows]
         self.costs, self.outputs = costs / costs.sum(), scores.out_of_fold(scores.outputs)
-        n_decisions = N_BINS if request.classes is None else request.n_outputs
+        n_decisions = N_BINS if request.is_of_distributions else request.n_outputs
         self.cells = [
             replace(plan.cells(place, n_decisions).take(rows), weights=self.weights)
             for place in range(len(plan.criteria))
@@ -57,16 +67,20 @@ class HeldOut:
         self.memberships = [self.scores.out_of_fold(each) for each in self.scores.memberships]
         self.counted = [self._counted(place) for place in range(len(plan.criteria))]
 
+    def as_steered(self, outputs: np.ndarray) -> np.ndarray:
+        """What is corrected, from a model's (..., outputs, n)."""
+        return outputs
+
     def measure(self) -> Outcome:
         """The model as it is, at its operating point."""
-        forecaster, correction, start = self._start()
-        goal = self._goal(forecaster, start, steerable=False)
+        (forecaster, correction, start), goal = self.start, self.goal(lambda gauge: False)
         # Nothing was promised, so nothing is said to be missed.
         return gather_evidence(self, forecaster, goal, correction, start)._replace(messages=[])
 
     def steer(self) -> Outcome:
-        forecaster, correction, start = self._start()
-        goal, forecast = self._goal(forecaster, start, steerable=True), start
+        forecaster, correction, start = self.start
+        is_corrected = bool(self.plan.request.correction)
+        goal, forecast = self.goal(lambda gauge: is_corrected or not gauge.partition.by), start
         if not already_holds(forecaster.gauges, start, goal):
             problem = self._smoothed(forecaster, goal)
             *_, correction, forecast = steer(problem, forecaster, start, goal)
@@ -76,20 +90,25 @@ class HeldOut:
             correction = replace(correction, temperature=temperature)
         return outcome._replace(correction=correction)
 
-    def _start(self) -> tuple[Forecaster, Correction, Forecast]:
+    @cached_property
+    def start(self) -> tuple[Forecaster, Correction, Forecast]:
+        """The model at its operating point, with a correction that moves nothing."""
         request = self.plan.request
+        if request.is_of_distributions:
+            return self._anchored(np.zeros(1))
         if request.selection_rate is None:
             return self._anchored(request.fixed_anchor())
         leads = (self.outputs[1] - self.outputs[0]) * (2 * request.favourable - 1)
         share = request.selection_rate
         for _ in range(_BUDGET_ROUNDS if len(self.scores.outputs) > 1 else 1):
-            started = self._anchored(request.anchor(_cut(leads, share, self.weights)))
+            started = self._anchored(request.anchor(cut(leads, share, self.weights)))
             # The members' mean selects a little more or less than one member does.
             share += request.selection_rate - started[2].readings[-1].rates.item()
         return started
 
     def _anchored(self, anchor: np.ndarray) -> tuple[Forecaster, Correction, Forecast]:
-        plan, decisions = self.plan, Decisions.of(self.outputs, self.costs, anchor)
+        plan, believed = self.plan, (self.free or self).outputs
+        decisions = Decisions.of(self.outputs, self.costs, anchor, believed)
         decided = decisions.decide(self.outputs)
         gauges = [
             Gauge(criterion, plan.partitions[place], cells, decided, place)
@@ -99,25 +118,26 @@ class HeldOut:
         correction = Correction([], np.zeros(len(anchor)), anchor)
         return forecaster, correction, forecaster(correction, self.outputs)
 
-    def _goal(self, forecaster: Forecaster, start: Forecast, steerable: bool) -> Goal:
-        plan, request, gauges = self.plan, self.plan.request, forecaster.gauges
+    def goal(self, can_move: Callable[[Gauge], bool]) -> Goal:
+        plan, request, gauges = self.plan, self.plan.request, self.start[0].gauges
         places = [
             place
             for place, gauge in enumerate(gauges[: len(plan.constraints)])
-            if steerable and gauge.steered.any() and (request.correction or not gauge.partition.by)
+            if gauge.steered.any() and can_move(gauge)
         ]
         firm = {}
-        if request.selection_rate is not None:
+        if request.budget():
             share = np.full((1, 1), request.selection_rate)
             firm[len(gauges) - 1] = Limits(share, share)
         elif all(criterion.is_parity for criterion in plan.criteria):
             # A budget or a bound says where the rates are to lie, and then no guard may.
             guarded = [place for place in places if gauges[place].criterion.guarded]
-            firm = {place: guards(gauges[place], start.readings[place]) for place in guarded}
+            readings = (self.free or self).start[2].readings
+            firm = {place: guards(gauges[place], readings[place]) for place in guarded}
         return Goal(places, firm, request.confidence)
 
     def _smoothed(self, forecaster: Forecaster, goal: Goal) -> Smoothed:
-        plan, gauges, n_outputs = self.plan, forecaster.gauges, self.plan.request.n_outputs
+        plan, gauges, n_outputs = self.plan, forecaster.gauges, len(self.outputs)
         free = []
         for source in plan.sources:
             mask = np.zeros((n_outputs, Correction.n_bases(n_outputs), source.shape[1]), bool)
@@ -135,7 +155,7 @@ class HeldOut:
             free.append(mask)
         is_shifted = any(not gauges[place].partition.by for place in (*goal.places, *goal.firm))
         shifted = np.arange(n_outputs) > 0
-        if plan.request.has_operating_point:
+        if plan.request.has_operating_point and n_outputs == 2:
             shifted = np.arange(2) == plan.request.favourable
         free.append(shifted & is_shifted)
         return Smoothed(forecaster.decisions, self.memberships, free, self.counted)
@@ -163,7 +183,7 @@ class HeldOut:
         return Counted(plan.criteria[place], cells, weights)
 
 
-def _cut(leads: np.ndarray, share: float, weights: np.ndarray | None) -> float:
+def cut(leads: np.ndarray, share: float, weights: np.ndarray | None) -> float:
     """The lead above which this share of the rows lies, or as nearly as ties allow."""
     order = np.argsort(-leads)
     descending = leads[order].astype(float)

@@ -115,7 +115,8 @@ class Plan:
         if self.validation is not None:
             return np.full(len(sample), -1)
         persons = None if sample.persons is None else sample.persons.codes
-        return deal_folds([self.training.targets, *self.training_codes], FOLDS, seed, persons)
+        cells = self.training_codes if self.request.correction else []
+        return deal_folds([self.training.targets, *cells], FOLDS, seed, persons)
 
     def cells(self, place: int, n_decisions: int) -> Cells:
         """The measured rows, as the criterion at this place counts them."""

@@ -8,7 +8,12 @@ from scipy.special import logit
 
 from skfairdc.constraints import Bound
 from skfairdc.constraints._criterion import Criterion
-from skfairdc.constraints._named import as_constraints, class_criteria, distribution_criterion
+from skfairdc.constraints._named import (
+    SCORE_PARITY,
+    as_constraints,
+    class_criteria,
+    distribution_criterion,
+)
 from skfairdc.inputs import positive_index
 from skfairdc.steering._decisions import N_BINS
 
@@ -34,6 +39,14 @@ class Request:
             raise ValueError(
                 f"selection_rate and threshold are for two classes, and y has {self.classes}."
             )
+        if self.classes is not None and self.is_of_distributions:
+            if self.n_outputs != 2:
+                raise ValueError(f'"score_parity" is for two classes, and y has {self.classes}.')
+            if len(set(as_constraints(self.constraints))) > 1:
+                raise ValueError(
+                    '"score_parity" cannot be held together with other constraints. It holds '
+                    "parity of the selection rate at every threshold already."
+                )
 
     @property
     def n_outputs(self) -> int:
@@ -44,20 +57,27 @@ class Request:
         return self.selection_rate is not None or self.threshold is not None
 
     @property
+    def is_of_distributions(self) -> bool:
+        """Whether it is the groups' scores that must be alike, and not the rates of decisions."""
+        return self.classes is None or SCORE_PARITY in as_constraints(self.constraints)
+
+    @property
     def favourable(self) -> int:
         assert self.classes is not None
         return positive_index(self.classes, self.pos_label)
 
     def criteria(self) -> list[Criterion]:
-        if self.classes is None:
-            return [distribution_criterion(N_BINS, self.max_gap, self.agg)]
+        if self.is_of_distributions:
+            name = SCORE_PARITY if self.classes else "equal distributions"
+            return [distribution_criterion(name, N_BINS, self.max_gap, self.agg)]
+        assert self.classes is not None
         options = self.classes, self.pos_label, self.max_gap, self.agg
         listed = dict.fromkeys(as_constraints(self.constraints))
         return [criterion for each in listed for criterion in class_criteria(each, *options)]
 
     def budget(self) -> list[Criterion]:
         """What measures the share that is selected, if one was asked for."""
-        if self.selection_rate is None:
+        if self.selection_rate is None or self.is_of_distributions:
             return []
         return Bound("selection_rate", at_least=self.selection_rate).criteria(2, self.favourable)
 

@@ -11,7 +11,7 @@ from skfairdc.steering._aims import Aim, Limits, Room, joint_excess, limits_that
 from skfairdc.steering._correction import Correction
 from skfairdc.steering._forecast import Forecast, Forecaster, Gauge
 from skfairdc.steering._smoothed import Smoothed
-from skfairdc.steering._solver import Bands, Solution, fit_levels, solve
+from skfairdc.steering._solver import Bands, Local, Solution, fit_levels, solve
 
 # A band's stiffness is a price in accuracy for each squared standard error of excess. It is capped
 # where a usual price, 0.3 of accuracy for each unit of a gap, leaves a tenth of a point over.
@@ -19,6 +19,7 @@ _PRICE, _STIFFEST = 0.01, 600
 _FIRM = 3 * _STIFFEST  # of a budget or a guard, to which the constraints must give way
 _MOST_ROUNDS = 10
 _SETTLED = 4e-4
+_NOISY_MOVE, _MOST_GAIN = 0.01, 5
 _FIRM_LEEWAY = 0.004
 _DEARER = 10  # times: to bend a firm limit beyond its leeway, than to miss a constraint
 
@@ -68,28 +69,30 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
     pushed against by as much again, which is the method of multipliers.
     """
     gauges, forecast = forecaster.gauges, start
-    layout = _Layout(gauges, goal)
+    layout = Layout(gauges, goal)
     multipliers = np.zeros(len(problem.scales))
     levels, pushes = layout.first_levels(start.readings), layout.zeros()
     aims = aims_of(gauges, forecast, goal)
     # Doing nothing bends no firm limit, so it stands if every round does far worse.
     nothing = max([_FIRM_LEEWAY, *excesses(aims, start, goal)])
+    response = _Response(np.ones(layout.rate_starts[-1]))
     rounds = [Round(nothing, np.inf, problem.correction(multipliers), start)]
     for _ in range(_MOST_ROUNDS):
         smoothing = problem.decisions.smoothing(forecast.out_of_fold)
-        local = problem.local(smoothing, multipliers)
+        model = partial(response.of, problem, smoothing)
+        first = local = model(multipliers)
         bands = layout.bands(aims, forecast.readings, levels, pushes)
         offsets = layout.flat_rates(forecast.readings) - local.rates
         bands = bands._replace(offset=offsets[bands.rate] + pushes)
         here = Solution(multipliers, fit_levels(local.rates, levels, bands), local)
-        multipliers, levels, local = solve(partial(problem.local, smoothing), bands, here)
+        multipliers, levels, local = solve(model, bands, here)
 
         correction = problem.correction(multipliers)
         before = forecast
         forecast = forecaster(correction, problem.corrected(multipliers)).discounted(start)
         aims, rates = aims_of(gauges, forecast, goal), layout.flat_rates(forecast.readings)
         found = excesses(aims, forecast, goal)
-        tolerance = max([_SETTLED, *(aim.noise / 20 for aim in aims if aim.is_short)])
+        tolerance = max([_SETTLED, *(aim.noise / 20 for aim in aims)])
         left = np.abs(bands._replace(offset=0 * pushes).excess(rates, levels))
         bent_by = left[layout.is_firm].max(initial=0)
         missed_by, is_bent = max([*found, bent_by - _SETTLED]), bent_by > _FIRM_LEEWAY
@@ -100,7 +103,11 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
         # While a firm limit is bent, the constraints push no harder, and so give way to it.
         harder = bands.excess(local.rates, levels)
         pushes = np.where(is_bent & ~layout.is_firm, pushes, harder) * layout.is_pushed(aims, found)
-        moved = np.abs(rates - layout.flat_rates(before.readings))[bands.rate].max()
+        moves = rates - layout.flat_rates(before.readings)
+        response, moved = (
+            response.seen(local.rates - first.rates, moves),
+            np.abs(moves[bands.rate]).max(),
+        )
         is_tight = max(found, default=0) > -2 * tolerance or moved < tolerance
         if missed_by <= allowed and is_tight:
             break
@@ -108,7 +115,26 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
     return min(rounds, key=lambda each: each[:2])
 
 
-class _Layout:
+class _Response(NamedTuple):
+    """How many times as far as the smoothed rates the real ones move.
+
+    Where a group is badly inferred that can be two or three, and each round would overshoot.
+    """
+
+    gains: np.ndarray
+
+    def of(self, problem: Smoothed, smoothing: float, multipliers: np.ndarray) -> Local:
+        local, gains = problem.local(smoothing, multipliers), self.gains
+        slopes = gains[:, None] * local.rate_slopes
+        return local._replace(rates=gains * local.rates, rate_slopes=slopes)
+
+    def seen(self, expected: np.ndarray, moves: np.ndarray) -> "_Response":
+        """After a round. A move that is as small as noise teaches little."""
+        factors = (expected * moves + _NOISY_MOVE**2) / (expected**2 + _NOISY_MOVE**2)
+        return _Response((self.gains * factors).clip(1, _MOST_GAIN))
+
+
+class Layout:
     """Where each gauge's rates lie among the solver's, and its bands among all bands."""
 
     def __init__(self, gauges: Sequence[Gauge], goal: Goal) -> None:

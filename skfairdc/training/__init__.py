@@ -4,6 +4,7 @@ from skorch.history import History
 
 from skfairdc.training._autoencoder import train_autoencoder
 from skfairdc.training._configuration import NETWORK_RULES, Configuration
+from skfairdc.training._constrained import train_to_constraints
 from skfairdc.training._runtime import default_modes, on_cpu_with_seed
 from skfairdc.training._scoring import outputs_of
 from skfairdc.training._side_by_side import can_stack, train_stacked
@@ -21,4 +22,5 @@ __all__ = [
     "outputs_of",
     "train_autoencoder",
     "train_stacked",
+    "train_to_constraints",
 ]

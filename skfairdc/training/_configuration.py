@@ -27,6 +27,7 @@ from skfairdc.nn.masks import INITS, PATTERNS
 from skfairdc.nn.networks import AUGMENTATIONS
 from skfairdc.nn.penalties import PENALTIES, as_penalty
 from skfairdc.training._optimizers import OPTIMIZERS
+from skfairdc.training._regimes import USUAL, Regime
 from skfairdc.training._settings import SCHEDULES, Settings
 from skfairdc.training._tickets import Ticket
 
@@ -88,7 +89,9 @@ class Configuration:
     device: Any
     verbose: int
     random_state: Any
+    warm_start: bool
     ticket: Ticket | None = None
+    regime: Regime = USUAL
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> Self:
@@ -119,8 +122,21 @@ class Configuration:
         return PENALTIES[self.penalty]() if is_name else as_penalty(self.penalty)
 
     @property
+    def is_prescribed(self) -> bool:
+        """Whether the user counts, follows or resumes the epochs, and so expects one run."""
+        return self.max_epochs != "auto" or bool(self.callbacks) or self.warm_start
+
+    @property
+    def adapts(self) -> bool:
+        """Whether everything that a regime sets was left to it."""
+        settings = self.hidden_layer_sizes, self.learning_rate, self.weight_decay
+        is_built_in = self.module is None and self.ticket is None and self.feature_layer is None
+        is_usual = self.optimizer == "adamw" and all(isinstance(each, str) for each in settings)
+        return is_built_in and is_usual and not self.is_prescribed
+
+    @property
     def hidden_widths(self) -> list[int]:
-        usual: tuple[int, ...] = (100,) if self.module == "resnet18" else (32,)
+        usual: tuple[int, ...] = (100,) if self.module == "resnet18" else self.regime.hidden
         if self.ticket and self.module == "resnet18":
             usual = (512,) if self.penalty == "adversarial" else ()
         elif self.ticket:
@@ -133,10 +149,12 @@ class Configuration:
         built_in = self.module is None
         largest = min(max(n_rows // 128, 512), 1024) if built_in else 128
         batch_size = given(self.batch_size, min(max(n_rows // 16, 16), largest))
-        steps, fewest_epochs = (250, 3) if built_in else (1000, 10)
+        steps, fewest_epochs = (self.regime.steps, 3) if built_in else (1000, 10)
         epochs = epochs_for(steps, n_rows, batch_size, fewest_epochs)
         brisk = built_in and not searching  # a mask that changes too fast never settles
-        learning_rate = 0.1 if self.optimizer == "sgd" else 0.02 if brisk else 0.003
+        learning_rate = (
+            0.1 if self.optimizer == "sgd" else self.regime.learning_rate if brisk else 0.003
+        )
 
         optimizer = OPTIMIZERS.get(self.optimizer, self.optimizer)
         if self.weight_decay != "auto":
@@ -150,6 +168,7 @@ class Configuration:
             optimizer=optimizer,
             schedule=SCHEDULES.get(self.lr_schedule, self.lr_schedule),
             dual_step=self.dual_step,
+            sparsity=self.regime.sparsity / math.sqrt(n_rows),
             callbacks=self.callbacks or [],
             augmentations=[AUGMENTATIONS.get(each, each) for each in _as_list(self.augment)],
             device=device,

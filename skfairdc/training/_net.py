@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -30,7 +30,12 @@ from skfairdc.training._user_callbacks import OwnNames, is_a_callbacks_stop, kep
 
 
 def train(
-    module: nn.Module, objective: Objective, rows: Rows, validation: Rows | None, settings: Settings
+    module: nn.Module,
+    objective: Objective,
+    rows: Rows,
+    validation: Rows | None,
+    settings: Settings,
+    ours: Sequence[Any] = (),
 ) -> History:
     """Train ``module`` in place, and leave it on the CPU, ready to predict."""
     feed = Feed(module, rows, settings.device, settings.augmentations)
@@ -51,7 +56,7 @@ def train(
         iterator_valid__feed=feed,
         train_split=None,
         predict_nonlinearity=None,
-        callbacks=_our_callbacks(settings, objective, len(rows)) + theirs,
+        callbacks=[*_our_callbacks(settings, objective, len(rows)), *ours, *theirs],
         device=settings.device,
         verbose=settings.verbose > 1,
     )

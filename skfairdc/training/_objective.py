@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, nll_loss
 
 from skfairdc.nn import Batch, Penalty, Task, forward_with_features
-from skfairdc.nn.networks import Ensemble, as_outputs
+from skfairdc.nn.networks import as_outputs
 from skfairdc.nn.penalties import as_penalty
 from skfairdc.training._rows import Rows
 from skfairdc.training._runtime import mixed_precision
@@ -33,9 +34,10 @@ class Objective(nn.Module):
         fairness_weight: float,
         n_outputs: int,
         feature_layer: str | None,
+        sparsity: float = 0.0,
     ) -> None:
         super().__init__()
-        self.n_outputs, self.feature_layer = n_outputs, feature_layer
+        self.n_outputs, self.feature_layer, self.sparsity = n_outputs, feature_layer, sparsity
         self.penalties: Any = nn.ModuleList([] if penalty is None else [penalty])
         self.needs_features = penalty is not None and penalty.needs_features
         self.needs_inputs = penalty is not None and penalty.needs_inputs
@@ -102,14 +104,13 @@ class EnsembleObjective(Objective):
     def _n_features(self, module: Any, rows: Rows) -> int:
         return module.head.weight.shape[-1]
 
-    def forward(self, module: Ensemble, rows: Rows, kind: int) -> Step:  # type: ignore[override]
+    def forward(self, module: Any, rows: Rows, kind: int) -> Step:
         with mixed_precision(rows.inputs):
             views, n_members = module.views(rows.inputs), module.n_members
         views = views._replace(outputs=views.outputs.float())
         seen = rows.folds != torch.arange(n_members, device=rows.folds.device)[:, None]
         share = seen * (n_members / max(n_members - 1, 1))
-        weights = share if rows.loss_weights is None else share * rows.loss_weights
-        loss = _mean(row_losses(views.outputs, rows.targets.expand(n_members, -1)), weights)
+        loss = _mean(self._weighted_losses(views.outputs, rows), share)
 
         descended, shown, penalty = loss, loss.detach(), None
         if self.penalties:
@@ -125,7 +126,51 @@ class EnsembleObjective(Objective):
             descended = descended + _mean(
                 errors, share if rows.frequencies is None else share * rows.frequencies
             )
-        return Step(n_members * descended, shown, penalty, views.outputs.detach().mean(0).T)
+        descended = n_members * descended
+        if self.sparsity:
+            # A group lasso. The last layer pays too, or it would make up for a shrinking first.
+            first, last = module.members[0].weight, module.members[-1].weight
+            size = first.square().sum(1).add(1e-12).sqrt().sum() + last.square().sum() / 2
+            descended = descended + self.sparsity * size
+        return Step(descended, shown, penalty, views.outputs.detach().mean(0).T)
+
+    def _weighted_losses(self, outputs: Tensor, rows: Rows) -> Tensor:
+        losses = row_losses(outputs, rows.targets.expand(len(outputs), -1))
+        return losses if rows.loss_weights is None else losses * rows.loss_weights
+
+
+class PricedObjective(EnsembleObjective):
+    """Each decision earns its worth if it is right, less the prices on the row's rates.
+
+    The loss is a cross-entropy that weighs each class by what it earns beyond the row's worst. At
+    its minimum the model decides for the class that earns the most on average, which is the best
+    rule under the constraints that the prices stand for. With no prices it is the usual loss.
+    """
+
+    def charge(self, prices: Sequence[np.ndarray], worth: np.ndarray) -> None:
+        """``prices`` are (cells, labels, decisions), for each column of the rows' ``priced``."""
+        # A last cell of zeros serves the rows whose cell is -1.
+        shape = max(map(len, prices)) + 1, self.n_outputs, self.n_outputs
+        table = np.zeros((len(prices), *shape), np.float32)
+        for own, each in zip(table, prices, strict=True):
+            own[: len(each)] = each
+        device = self.fairness_weight.device
+        if not hasattr(self, "prices"):
+            self.prices = torch.zeros(table.shape, device=device)
+            self.worth = torch.tensor(worth.ravel(), dtype=torch.float32, device=device)
+        self.prices.copy_(torch.from_numpy(table))  # in place, where a captured step reads it
+
+    def _weighted_losses(self, outputs: Tensor, rows: Rows) -> Tensor:
+        criteria = torch.arange(len(self.prices), device=outputs.device)
+        charged = self.prices[criteria, rows.priced, rows.targets[:, None]].sum(1)
+        earned = torch.diag(self.worth)[rows.targets]
+        if rows.loss_weights is not None:
+            earned = earned * rows.loss_weights[:, None]
+        gains = earned - (
+            charged if rows.frequencies is None else charged * rows.frequencies[:, None]
+        )
+        weights = (gains - gains.amin(1, keepdim=True)) / self.worth
+        return -(weights.T * outputs.log_softmax(1)).sum(1)
 
 
 def as_batch(

@@ -36,6 +36,7 @@ class Rows(Dataset):
     cells: Any = None
     folds: Any = None
     frequencies: Any = None  # with a mean of 1, for the loss on ``cells``
+    priced: Any = None  # the row's cell under each criterion that has prices, or -1
 
     # What skorch's scoring callbacks read from a data set.
     X = property(lambda self: self)

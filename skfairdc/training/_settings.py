@@ -38,6 +38,7 @@ class Settings:
     optimizer: Callable[..., optim.Optimizer]
     schedule: Callable[[float], float]
     dual_step: float
+    sparsity: float = 0.0
     callbacks: Sequence[Any]
     augmentations: Sequence[Callable[[torch.Tensor], torch.Tensor]]
     device: torch.device

@@ -23,7 +23,6 @@ class Ticket:
     sparsity_pattern: str
     variant: str
     module: Any
-    warm_start: bool
 
     @property
     def ends_in_a_search(self) -> bool:
@@ -74,9 +73,9 @@ class Ticket:
         return self.ends_in_a_search
 
     def finish(self, module: nn.Module) -> tuple[Arrays, Arrays | None]:
-        """Leave ``module`` plain. Return its masks, and what a warm start would resume."""
+        """Leave ``module`` plain. Return its masks, and what a later training would resume."""
         search = None
-        if self.warm_start and self.ends_in_a_search:
+        if self.ends_in_a_search:
             search = {name: value.numpy().copy() for name, value in module.state_dict().items()}
         return {name: mask.numpy() for name, mask in remove_masks(module).items()}, search
 

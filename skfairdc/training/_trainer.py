@@ -2,9 +2,10 @@
 
 import copy
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +20,9 @@ from skfairdc.training._checkpoints import loads_a_checkpoint
 from skfairdc.training._configuration import Configuration
 from skfairdc.training._modules import make_members, make_network
 from skfairdc.training._net import train
-from skfairdc.training._objective import EnsembleObjective, Objective
+from skfairdc.training._objective import EnsembleObjective, Objective, row_losses
 from skfairdc.training._penalising import Penalising
+from skfairdc.training._regimes import Held, Regime, Trial, best_trial
 from skfairdc.training._rows import Rows
 from skfairdc.training._runtime import seeded, training_device
 from skfairdc.training._scoring import as_scores, outputs_of, score_members
@@ -35,6 +37,12 @@ class Trained(NamedTuple):
     fairness_weight: float
     masks: Arrays | None = None
     search: Arrays | None = None
+
+
+class Members(NamedTuple):
+    trained: Trained
+    scores: Scores
+    configuration: Configuration
 
 
 class Trainer:
@@ -59,54 +67,90 @@ class Trainer:
         self.validation = None if plan.validation is None else self._encode(plan.validation)
         self.networks: dict[float, Trained] = {}
         self.single_scores: dict[float, Scores] = {}
-        self._ensembles: dict[float, tuple[Trained, Scores]] = {}
+        self.guided: dict[bytes, Members] = {}
+        self._ensembles: dict[float, Members] = {}
         self._n_trainings = 0
 
     def network(self, weight: float) -> Trained:
-        """One network, on all the training rows."""
+        """One network, on all the training rows; or, unconstrained, the members joined as one."""
+        if weight == 0 and self.configuration.adapts and not self.configuration.dual_step:
+            trained = self.ensemble(weight).trained
+            return trained._replace(module=trained.module.members.joined())
         if weight not in self.networks:
-            with self._seeded():
+            with self.seeded():
                 if self.previous is None:
                     module = make_network(
                         self.configuration, self.rows, self.n_outputs, self.generator()
                     )
                 else:
                     module = copy.deepcopy(self.previous.module)
-                self.networks[weight] = self._train(module, Objective, weight, self.rows)
+                self.networks[weight] = self.train(
+                    module, Objective, weight, self.rows, self.configuration, self.previous
+                )
         return self.networks[weight]
 
     def network_scores(self, weight: float) -> Scores:
         """Its scores on the validation rows; or else those of members, each judged by itself."""
         if self.validation is not None:
-            module, inputs = self.network(weight).module, self._measured_inputs()
+            module, inputs = self.network(weight).module, self.measured_inputs
             return as_scores(outputs_of(module, inputs, self.n_outputs, self.device))
         if weight not in self.single_scores:
-            scores = self.ensemble(weight)[1]
+            scores = self.ensemble(weight).scores
             self.single_scores[weight] = Scores(
                 scores.out_of_fold(scores.outputs)[None], [], scores.folds
             )
         return self.single_scores[weight]
 
-    def ensemble(self, weight: float) -> tuple[Trained, Scores]:
+    def ensemble(self, weight: float) -> Members:
         """Members that each leave out a fold, or one member if there are validation rows."""
         if weight not in self._ensembles:
-            plan = self.plan
-            rows = replace(self.rows, cells=plan.inferred_targets(), folds=plan.folds(self.seed))
-            with self._seeded():
-                module = (
-                    self._new_ensemble(rows)
-                    if self.previous is None
-                    else copy.deepcopy(self.previous.module)
-                )
-                trained = self._train(module, EnsembleObjective, weight, rows)
-            folds = (
-                rows.folds
-                if plan.validation is None
-                else np.zeros(len(plan.validation.sample), int)
-            )
-            scores = score_members(module, self._measured_inputs(), folds[self.scored], self.device)
-            self._ensembles[weight] = trained, scores
+            if weight == 0 and self.configuration.adapts and self.plan.measured.targets is not None:
+                self._ensembles[weight] = best_trial(self._trial, len(self.rows)).result
+            else:
+                self._ensembles[weight] = self._members(self.configuration, weight)
         return self._ensembles[weight]
+
+    def _trial(self, regime: Regime) -> Trial:
+        members = self._members(replace(self.configuration, regime=regime), 0.0)
+        scores, (_, targets, costs) = members.scores, self.plan.measured
+        targets = targets[self.scored]
+        costs = np.ones(len(targets)) if costs is None else costs[self.scored]
+        losses = _losses(scores.outputs, targets)
+        loss = np.average(scores.out_of_fold(losses), weights=costs)
+        if self.validation is None:
+            training_loss = (np.average(losses.sum(0), weights=costs) - loss) / (FOLDS - 1)
+        else:
+            training_loss = members.trained.history[-1, "train_loss"]
+        held = Held(self.measured_inputs, scores.out_of_fold(scores.outputs), targets, costs)
+        return Trial(float(loss), float(training_loss), held, members)
+
+    def _members(self, configuration: Configuration, weight: float) -> Members:
+        with self.seeded():
+            if self.previous is None:
+                module = self._new_ensemble(configuration)
+            else:
+                module = copy.deepcopy(self.previous.module)
+            trained = self.train(
+                module, EnsembleObjective, weight, self.folded, configuration, self.previous
+            )
+        return Members(trained, self.score(module), configuration)
+
+    @cached_property
+    def folded(self) -> Rows:
+        """The rows as an ensemble needs them."""
+        plan = self.plan
+        return replace(self.rows, cells=plan.inferred_targets(), folds=plan.folds(self.seed))
+
+    def score(self, ensemble: Ensemble, rows: np.ndarray | None = None) -> Scores:
+        """On the scored rows, or on some of them."""
+        inputs = self.measured_inputs if rows is None else self._inputs(self._among_scored(rows))
+        folds = np.zeros(inputs.shape[0], int)
+        if self.validation is None:
+            folds = self.folded.folds[self.scored if rows is None else self._among_scored(rows)]
+        return score_members(ensemble, inputs, folds, self.device)
+
+    def _among_scored(self, rows: np.ndarray) -> np.ndarray:
+        return rows if isinstance(self.scored, slice) else self.scored[rows]
 
     def is_constant(self, module: nn.Module) -> bool:
         """Whether its predictions hardly vary, on a sample of the training rows."""
@@ -129,9 +173,10 @@ class Trainer:
     def generator(self, stream: int = 0) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed + stream * 2**31)
 
-    def _new_ensemble(self, rows: Rows) -> Ensemble:
+    def _new_ensemble(self, configuration: Configuration) -> Ensemble:
         generator, count = self.generator(), FOLDS if self.validation is None else 1
-        members = make_members(self.configuration, rows, self.n_outputs, count, generator)
+        rows = self.rows
+        members = make_members(configuration, rows, self.n_outputs, count, generator)
         with torch.no_grad():
             outputs, features = members.eval()(rows.sample())
         shapes = [source.shape for source in self.plan.inferred]
@@ -147,10 +192,14 @@ class Trainer:
         inputs = self.encoder.rows(sample.X)
         return Rows(inputs, targets, attribute, weights, costs, frequencies=frequencies)
 
-    def _measured_inputs(self) -> Any:
+    @cached_property
+    def measured_inputs(self) -> Any:
         if isinstance(self.scored, slice):
             return (self.rows if self.validation is None else self.validation).inputs
-        return self.encoder.rows(take_rows(self.plan.measured.sample.X, self.scored))
+        return self._inputs(self.scored)
+
+    def _inputs(self, rows: np.ndarray) -> Any:
+        return self.encoder.rows(take_rows(self.plan.measured.sample.X, rows))
 
     def validation_for_training(self) -> Rows | None:
         """The validation rows, in no member's fold, if they have targets to take a loss on."""
@@ -158,29 +207,42 @@ class Trainer:
             return None
         return replace(self.validation, folds=np.full(len(self.validation), -1))
 
-    def _train(
-        self, module: nn.Module, kind: type[Objective], weight: float, rows: Rows
+    def train(
+        self,
+        module: nn.Module,
+        kind: Any,
+        weight: float,
+        rows: Rows,
+        configuration: Configuration,
+        previous: Trained | None,
+        ours: Sequence[Any] = (),
     ) -> Trained:
-        configuration, previous, generator = self.configuration, self.previous, self.generator(1)
+        """Under an objective of this ``kind``, carrying on from ``previous``."""
+        generator = self.generator(1)
         history = History() if previous is None else copy.deepcopy(previous.history)
         if previous is not None and configuration.dual_step:
             weight = previous.fairness_weight
-        for searching in self._stages(module, rows, generator):
+        for searching in self._stages(module, rows, generator, previous):
             settings = configuration.settings(len(rows), self.seed, self.device, searching)
             if loads_a_checkpoint(settings):
                 self._check_resumption(kind)
             penalty = self.penalising.penalty() if weight or settings.dual_step else None
-            objective = kind(penalty, weight, self.n_outputs, configuration.feature_layer)
+            layer = configuration.feature_layer
+            objective = kind(penalty, weight, self.n_outputs, layer, settings.sparsity)
             objective.prepare(module, rows, generator, self.penalising.names[0] if penalty else ())
-            history += train(module, objective, rows, self.validation_for_training(), settings)
+            history += train(
+                module, objective, rows, self.validation_for_training(), settings, ours
+            )
         for number, epoch in enumerate(history, 1):
             epoch["epoch"] = number
         masks = configuration.ticket.finish(module) if configuration.ticket else ()
         return Trained(module, history, objective.fairness_weight.item(), *masks)
 
-    def _stages(self, module: nn.Module, rows: Rows, generator: torch.Generator) -> Iterable[bool]:
+    def _stages(
+        self, module: nn.Module, rows: Rows, generator: torch.Generator, previous: Trained | None
+    ) -> Iterable[bool]:
         """For each training in turn, whether it searches a mask."""
-        ticket, previous = self.configuration.ticket, self.previous
+        ticket = self.configuration.ticket
         if ticket is None:
             return [False]
         if previous is None:
@@ -199,8 +261,14 @@ class Trainer:
                 "the same folds again."
             )
 
-    def _seeded(self) -> Any:
+    def seeded(self) -> Any:
         # The built-in network has no use for the global generator, which threads would share.
         return (
             nullcontext() if self.configuration.module is None else seeded(self.seed, self.device)
         )
+
+
+def _losses(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """(members, n)."""
+    repeated = torch.tensor(targets).expand(len(outputs), -1)
+    return row_losses(torch.from_numpy(outputs), repeated).numpy()

@@ -188,8 +188,8 @@ def test_a_pickle_is_whole_and_draws_nothing(few, options, monkeypatch):
     assert_array_equal(loaded.predict_proba(few.X), model.predict_proba(few.X))
 
 
-def test_the_gaps_of_a_path_share_one_ticket(people, unseen):
-    ticket = FairScratchTicketClassifier(random_state=0)
+def test_the_gaps_of_a_path_share_one_ticket_if_its_epochs_are_set(people, unseen):
+    ticket = FairScratchTicketClassifier(max_epochs=16, random_state=0)
     tight, loose = fairness_path(
         ticket, people.X, people.y, sensitive_features=people.z, max_gaps=[0.05, 0.2]
     ).estimators

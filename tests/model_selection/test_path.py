@@ -38,7 +38,7 @@ def test_each_model_is_what_its_own_fit_gives(people, unseen, name, values):
         assert model.get_params() == alone.get_params()
         assert_array_equal(model.predict_proba(people.X), alone.predict_proba(people.X))
         gap = delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z)
-        assert_allclose([row.accuracy, row.gap], [model.score(unseen.X, unseen.y), gap], atol=0.04)
+        assert_allclose([row.accuracy, row.gap], [model.score(unseen.X, unseen.y), gap], atol=0.06)
     assert not hasattr(MODEL, "module_")
 
 

@@ -89,14 +89,13 @@ def test_a_budget_holds_together_with_two_ratios(make, past, future):
     ids=str,
 )
 def test_any_rate_holds_and_is_not_overshot(make, past, future, constraint):
-    (bound,) = constraint.bounds.values()
     free = LogisticRegression().fit(past.X, past.y).predict(future.X)
     assert constraint.score_of(value(constraint, free, future)) < constraint.least_score - 0.04
     model = fit(make(constraints=constraint), past)
     reached = value(constraint, model.predict(future.X), future)
     expected, low, high = model.constraints_.loc[0, ["expected", "low", "high"]]
-    assert expected == pytest.approx(bound, abs=0.005)
-    assert reached == pytest.approx(bound, abs=0.005 + high - low)  # four standard errors
+    assert -0.003 < constraint.score_of(expected) - constraint.least_score < 0.02
+    assert reached == pytest.approx(expected, abs=0.005 + high - low)  # four standard errors
     assert high - low < 0.1
 
 

@@ -11,7 +11,7 @@ from scipy.special import expit
 from skfairdc.constraints import RATES, Bound, Parity
 from skfairdc.constraints._cells import Cells
 from skfairdc.inputs import read_sample
-from skfairdc.steering import Correction, Decisions, HeldOut, Labelled, Plan, Request, Scores
+from skfairdc.steering import Correction, Decisions, Labelled, Plan, Request, Scores, hold_out
 from skfairdc.steering._smoothed import Counted, Smoothed
 
 
@@ -68,7 +68,7 @@ def test_the_correction_is_as_accurate_as_a_linear_programme(rng, constraint, bu
     request = Request([0, 1], 0.02, "max", "known", None, constraint, selection_rate=budget)
     scores = Scores(np.stack([0 * leads, leads])[None].astype("f4"), [], np.zeros(n_rows, int))
     plan = Plan(request, Labelled(sample, labels, None), None)
-    outcome = HeldOut(plan, scores, slice(None)).steer()
+    outcome = hold_out(plan, scores, slice(None)).steer()
     decided = outcome.out_of_fold.argmax(0)
     assert constraint.measure(labels, decided, sensitive_features=groups).holds
 

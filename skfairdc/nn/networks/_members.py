@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from skfairdc.nn.networks._features import forward_with_features, unknown_layer
-from skfairdc.nn.networks._mlp import initial_weight
+from skfairdc.nn.networks._mlp import MLP, initial_weight
 from skfairdc.nn.networks._outputs import as_outputs
 
 
@@ -64,6 +64,19 @@ class StackedMLP(nn.ModuleList):
             values.append(layer(values[-1]))
         outputs, features = values[-1], values[self.feature_place]
         return outputs, features if features.ndim == 3 else features.expand(len(outputs), -1, -1)
+
+    def joined(self) -> MLP:
+        """One wider network, whose output is the members' mean."""
+        layers: list[Any] = list(self)[::2]
+        first, *middle, last = (layer.weight.detach() for layer in layers)
+        weights = [first.flatten(0, 1), *(torch.block_diag(*each) for each in middle)]
+        weights.append(torch.cat(list(last), 1) / len(last))
+        biases = [layer.bias.detach().flatten() for layer in layers[:-1]]
+        biases.append(layers[-1].bias.detach().mean(0)[:, 0])
+        network = MLP([first.shape[2], *map(len, weights)], torch.Generator())
+        for layer, weight, bias in zip(list(network)[::2], weights, biases, strict=True):
+            layer.load_state_dict({"weight": weight, "bias": bias})
+        return network.eval()
 
 
 class Copies(nn.ModuleList):

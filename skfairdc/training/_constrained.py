@@ -1,0 +1,118 @@
+"""A training in two stages: freely, and then under the constraints as far as they ask.
+
+The first stage is shared by all plans of one design, and shows what the second one costs.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skfairdc.steering import Outcome, PenaltyGuide, Plan, PriceGuide, Scores, hold_out, settle
+from skfairdc.training._callbacks import Guided
+from skfairdc.training._objective import EnsembleObjective, PricedObjective
+from skfairdc.training._rows import Rows
+from skfairdc.training._trainer import Members, Trained, Trainer
+
+
+class _Stage(NamedTuple):
+    """A second stage, with its length and its learning rate as shares of the first's."""
+
+    objective: type[EnsembleObjective]
+    length: float
+    learning_rate: float
+    n_updates: int
+
+
+_PENALISED = _Stage(EnsembleObjective, 0.4, 0.5, 6)
+_PRICED = _Stage(PricedObjective, 1.0, 0.7, 16)
+_CLEARLY = 0.003  # of a rate or of accuracy: more than two like models differ by on Adult
+
+
+def train_to_constraints(trainer: Trainer, plan: Plan) -> tuple[Trained, Outcome]:
+    configuration, request = trainer.configuration, plan.request
+    if request.correction and configuration.is_prescribed:
+        trained, scores, _ = trainer.ensemble(configuration.new_penalty().gentle_weight)
+        return trained, hold_out(plan, scores, trainer.scored).steer()
+    if request.correction or request.is_of_distributions:
+        return _TwoStages(trainer, plan, _PENALISED).penalised()
+    return _TwoStages(trainer, plan, _PRICED).priced()
+
+
+class _TwoStages:
+    def __init__(self, trainer: Trainer, plan: Plan, stage: _Stage) -> None:
+        self.trainer, self.plan, self.stage = trainer, plan, stage
+        self.first = trainer.ensemble(0.0)
+        self.free = hold_out(plan, self.first.scores, trainer.scored)
+        self.gentle = trainer.configuration.new_penalty().gentle_weight
+
+    def penalised(self) -> tuple[Trained, Outcome]:
+        """The penalty's weight follows the out-of-fold gap."""
+        trainer, is_corrected = self.trainer, bool(self.plan.request.correction)
+        guide = PenaltyGuide(self.free, is_corrected)
+        plain = self.free.steer()
+        # A correction that reads the group is the best there is, and any penalty takes from it.
+        if not guide.is_needed or self.plan.request.correction == "known":
+            return self.first.trained, plain
+
+        def update(module: Any, objective: Any) -> None:
+            if module is not None:
+                weight = guide.update(trainer.score(module, guide.rows))
+                objective.fairness_weight.fill_(self.gentle * weight)
+
+        if not (is_corrected and guide.key in trainer.guided):
+            trainer.guided[guide.key] = self._train(guide.weight, trainer.folded, update)
+        trained, scores, _ = trainer.guided[guide.key]
+        outcome = self._outcome(scores)
+        return (self.first.trained, plain) if _is_better(plain, outcome) else (trained, outcome)
+
+    def priced(self) -> tuple[Trained, Outcome]:
+        """The penalty stays gentle, and prices on the decisions follow the out-of-fold rates."""
+        trainer, plan, guide = self.trainer, self.plan, PriceGuide(self.free)
+        if not guide.is_needed:
+            return self.first.trained, self.free.steer()
+
+        def update(module: Any, objective: Any) -> None:
+            scores = self.first.scores if module is None else trainer.score(module)
+            objective.charge(guide.update(scores), guide.worth)
+
+        cells = np.column_stack([plan.training_codes[place] for place in plan.places])
+        trained, scores, _ = self._train(1.0, replace(trainer.folded, priced=cells), update)
+        return trained, self._outcome(scores)
+
+    def _train(self, weight: float, rows: Rows, update: Callable[[Any, Any], None]) -> Members:
+        trainer, stage, (trained, _, configuration) = self.trainer, self.stage, self.first
+        searching = bool(configuration.ticket and configuration.ticket.ends_in_a_search)
+        before = configuration.settings(len(rows), trainer.seed, trainer.device, searching)
+        epochs = max(round(stage.length * before.max_epochs), 1)
+        rate = stage.learning_rate * before.learning_rate
+        second = replace(configuration, max_epochs=epochs, learning_rate=rate)
+        every = max(replace(before, max_epochs=epochs).steps(len(rows)) // stage.n_updates, 1)
+        guided = Guided(update, every, None if self.plan.request.correction else self._settle)
+        module, weight = copy.deepcopy(trained.module), self.gentle * weight
+        with trainer.seeded():
+            trained = trainer.train(
+                module, stage.objective, weight, rows, second, trained, [guided]
+            )
+        return Members(trained, trainer.score(trained.module), second)
+
+    def _settle(self, module: Any, move_to: Callable[[float], None]) -> None:
+        """With no correction to finish, the weights themselves must stop at the right place."""
+
+        def excess(share: float) -> float:
+            move_to(share)
+            return self._outcome(self.trainer.score(module)).excess
+
+        move_to(settle(excess, self.free.steer().excess))
+
+    def _outcome(self, scores: Scores) -> Outcome:
+        return hold_out(self.plan, scores, self.trainer.scored, self.free).steer()
+
+
+def _is_better(plain: Outcome, penalised: Outcome) -> bool:
+    """Whether the penalty did harm: to the constraints, or else to accuracy."""
+    nearer = max(penalised.excess, 0) - max(plain.excess, 0)
+    lost = (plain.score or 0) - (penalised.score or 0)
+    return nearer > _CLEARLY or (nearer > -_CLEARLY and lost > _CLEARLY)

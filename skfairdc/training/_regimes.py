@@ -1,0 +1,101 @@
+"""How long the built-in network trains and how hard it is held back, as out-of-fold rows decide."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from skfairdc.inputs import EncodedRows
+
+
+class Regime(NamedTuple):
+    """What "auto" stands for. ``sparsity`` is a price on each input that the first layer reads."""
+
+    hidden: tuple[int, ...] = (32,)
+    steps: int = 250
+    learning_rate: float = 0.02
+    sparsity: float = 0.0
+
+
+# These and the thresholds below were chosen on the unstarred tables of benchmarks/network.py.
+USUAL = Regime()
+_RESTRAINED = Regime(steps=150, learning_rate=0.005, sparsity=0.1)
+_SELECTIVE = Regime((64, 32), 1000, sparsity=0.15)
+_THOROUGH = Regime((64, 32), 1000, sparsity=0.03)
+_LONGEST = _THOROUGH._replace(steps=3000)
+# The loss on rows that a member was trained on, as a share of that on the others.
+_MEMORISES, _FAR_FROM_MEMORISING = 0.8, 0.992
+_WORTH_FINDING = 0.006  # of the residuals' variance, which one pair of columns explains
+_WORTH_GOING_ON = 0.8  # of the loss, left by a longer training
+_FEWEST_FOR_DEPTH, _MOST_FOR_LENGTH = 5000, 150_000  # rows
+_PROBED_ROWS, _PROBED_COLUMNS, _LEVELS = 30_000, 20, 12
+
+
+class Held(NamedTuple):
+    """Rows that a network was not trained on, and its ``outputs`` (outputs, n) for them."""
+
+    inputs: Any
+    outputs: np.ndarray
+    targets: np.ndarray
+    costs: np.ndarray
+
+
+class Trial(NamedTuple):
+    """A regime's mean losses, on held rows and on training rows, and what it made."""
+
+    loss: float
+    training_loss: float
+    held: Held
+    result: Any
+
+
+def best_trial(attempt: Callable[[Regime], Trial], n_rows: int) -> Trial:
+    """Another regime is tried only on a sign that the usual one is wrong, so most fits take one."""
+    trials = [usual := attempt(USUAL)]
+    if usual.training_loss < _MEMORISES * usual.loss:
+        trials.append(attempt(_RESTRAINED))
+        # If holding back does not help, the signal is there, and noise among the columns hides it.
+        if trials[-1].loss > usual.loss and n_rows >= _FEWEST_FOR_DEPTH:
+            trials.append(attempt(_SELECTIVE))
+    elif n_rows >= _FEWEST_FOR_DEPTH and (
+        (usual.training_loss > _FAR_FROM_MEMORISING * usual.loss and n_rows <= _MOST_FOR_LENGTH)
+        or _missed_interaction(usual.held) > _WORTH_FINDING
+    ):
+        trials.append(attempt(_THOROUGH))
+        if trials[-1].loss < _WORTH_GOING_ON * usual.loss:
+            trials.append(attempt(_LONGEST))
+    return min(trials, key=lambda each: each.loss)
+
+
+def _missed_interaction(held: Held) -> float:
+    """The largest share of the residuals that the cells of two columns explain, beyond chance."""
+    rows = slice(None, None, 1 + len(held.targets) // _PROBED_ROWS)
+    outputs, targets, costs = held.outputs[:, rows], held.targets[rows], held.costs[rows]
+    if len(outputs) == 1:
+        residuals, variances = (targets - outputs[0]) * costs, costs**2
+    else:
+        chances = softmax(outputs.astype(float), axis=0)[-1]
+        residuals = ((targets == len(outputs) - 1) - chances) * costs
+        variances = chances * (1 - chances) * costs + 1e-12
+    variances = variances * (residuals @ residuals + 1e-12) / variances.sum()
+    fewest, excess = 20 * variances.mean(), 0.0
+    for first, second in combinations(_coarse_columns(held.inputs, rows), 2):
+        sums, spreads = (np.bincount(64 * first + second, each) for each in (residuals, variances))
+        large = spreads > fewest
+        chi_square, count = np.sum(sums[large] ** 2 / spreads[large]), large.sum()
+        excess = max(excess, chi_square - count - 3 * np.sqrt(2 * count))
+    return excess / len(residuals)
+
+
+def _coarse_columns(inputs: Any, rows: slice) -> list[np.ndarray]:
+    """The first columns as codes below 64: categories, and then the quantiles of numbers."""
+    if not isinstance(inputs, EncodedRows):
+        return []
+    columns = list(inputs.codes[rows, : len(inputs.category_counts)].T % 64)
+    if isinstance(inputs.numbers, np.ndarray):
+        for values in np.nan_to_num(inputs.numbers[rows, :_PROBED_COLUMNS].T.astype(float)):
+            edges = np.quantile(values, np.arange(1, _LEVELS) / _LEVELS)
+            columns.append(edges.searchsorted(values))
+    return [each.astype(np.intp) for each in columns[:_PROBED_COLUMNS]]
