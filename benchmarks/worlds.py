@@ -22,6 +22,7 @@ from skfairdc import (
 from skfairdc.inputs import take_rows
 
 _POPULATION_SEED = 10**6
+_MOST_UNSEEN = 600_000
 
 
 class Draw(NamedTuple):
@@ -44,8 +45,9 @@ def _part(data: Data, rows: np.ndarray) -> Data:
 
 def _from_table(table: Callable[[], Data], n_rows: int, seed: int) -> Draw:
     data = table()
-    is_trained = np.random.default_rng(seed).permutation(len(data.y)) < n_rows
-    return Draw(_part(data, is_trained), _part(data, ~is_trained))
+    order = np.random.default_rng(seed).permutation(len(data.y))
+    is_unseen = (order >= n_rows) & (order < n_rows + _MOST_UNSEEN)
+    return Draw(_part(data, order < n_rows), _part(data, is_unseen))
 
 
 def _from_generator(make: Callable[..., Data], n_rows: int, n_unseen: int, seed: int) -> Draw:
