@@ -40,7 +40,7 @@ _MODULES = {
 
 def __getattr__(name: str) -> Any:
     """Most of the package loads when first named, so that only the networks wait for torch."""
-    if name in ("constraints", "datasets", "metrics", "model_selection", "nn"):
+    if name in ("audit", "constraints", "datasets", "export", "metrics", "model_selection", "nn"):
         return import_module(f"skfairdc.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,11 +10,11 @@ import pandas as pd
 
 _INTEGER = re.compile(r"[-+]?\d{1,100}")
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_SPACES = re.compile(r"[\s\x00-\x1f\u00ad\u200b-\u200f\u2060\ufeff]+")  # the invisible ones too
-_TRUTHS = {"true": 1, "false": 0}
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+SPACES = re.compile(r"[\s\x00-\x1f\u00ad\u200b-\u200f\u2060\ufeff]+")  # the invisible ones too
+TRUTHS = {"true": 1, "false": 0}
 # What files hold in an empty cell. pandas reads most of them back as NaN.
-_MISSING_MARKS = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"}
+MISSING_MARKS = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"}
 
 
 def plain(value: Any) -> Any:
@@ -32,13 +32,13 @@ def plain(value: Any) -> Any:
 
 def folded(value: Any) -> str:
     """Its text, less case, spaces and differences of Unicode form."""
-    return _SPACES.sub("", unicodedata.normalize("NFKC", str(value)).casefold())
+    return SPACES.sub("", unicodedata.normalize("NFKC", str(value)).casefold())
 
 
 def meaning(value: Any) -> Any:
     """What all spellings of a plain value share: 1, 1.0, "1" and "01" all give 1."""
     text = folded(value).removesuffix(".")
-    if text in _MISSING_MARKS:
+    if text in MISSING_MARKS:
         return None
     if _INTEGER.fullmatch(text):
         return int(text)
@@ -46,10 +46,10 @@ def meaning(value: Any) -> Any:
         number = float(text)
         # Seven digits are what survives a trip through float32.
         return int(number) if number.is_integer() else float(f"{number:.7g}")
-    if _ISO_DATE.match(text):
+    if ISO_DATE.match(text):
         with suppress(ValueError):
             return _iso(datetime.datetime.fromisoformat(value.strip()))
-    return _TRUTHS.get(text, text)
+    return TRUTHS.get(text, text)
 
 
 def _iso(date: datetime.date) -> str:

@@ -1,0 +1,77 @@
+"""The arithmetic of a prediction, from a table of doubles on, through torch's exporter."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from skfairdc.export._graph import OPSET
+from skfairdc.nn.networks import as_outputs
+
+
+class Scorer(nn.Module):
+    """The outputs (n, outputs) of ``module`` as doubles, from a table (n, columns).
+
+    Given ``pixels``, it encodes those, and the table has only the attribute.
+    """
+
+    def __init__(
+        self,
+        encoding: nn.Module,
+        module: nn.Module,
+        memberships: Sequence[nn.Module],
+        n_outputs: int,
+    ) -> None:
+        super().__init__()
+        self.encoding, self.module = encoding, copy.deepcopy(module).cpu()
+        self.memberships, self.n_outputs = nn.ModuleList(memberships), n_outputs
+
+    def forward(self, *given: Tensor) -> Tensor:
+        first, table = given[0], given[-1]
+        inputs = self.encoding(first if first.ndim > 2 else first.T)
+        known = [each(table.T, inputs.dtype) for each in self.memberships]
+        outputs = self.module(inputs, known) if known else self.module(inputs)
+        return as_outputs(outputs, self.n_outputs).double()
+
+
+def traced(scorer: Scorer, examples: Sequence[Tensor]) -> onnx.GraphProto:
+    """Its graph, for any number of rows."""
+    rows = {0: torch.export.Dim("n")}
+    try:
+        with _quietly(), torch.no_grad():
+            # On its own, since the ONNX exporter would settle for a fixed number of rows.
+            program = torch.export.export(
+                scorer.eval(), tuple(examples), dynamic_shapes=((rows,) * len(examples),)
+            )
+            exported = torch.onnx.export(program, opset_version=OPSET, verbose=False)
+    except Exception as error:  # the exporters' errors share no public class
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise ValueError(
+            f"torch cannot export the module for any number of rows: {cause} Its forward must not "
+            "branch on its inputs' values or number, or use an operator that ONNX lacks."
+        ) from error
+    assert exported is not None
+    graph = exported.model_proto.graph
+    for node in graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of this machine
+    return graph
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter reports its own deprecations, and that torchvision is not installed."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)
+            warnings.simplefilter("ignore", DeprecationWarning)
+            yield
+    finally:
+        logger.setLevel(level)
