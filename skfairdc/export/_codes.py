@@ -39,15 +39,14 @@ class CodedColumn:
 
     def all_codes(self, graph: Graph, exact: str) -> str:
         """The ``exact`` codes, with a closer look at the values that they leave unseen."""
-        is_unseen = graph("Equal", exact, UNSEEN)
 
         def amend(branch: Graph) -> str:
-            places = branch("Transpose", branch("NonZero", is_unseen))
+            places = branch("Transpose", branch("NonZero", branch("Equal", exact, UNSEEN)))
             values = branch("GatherND", self.values, places)
             match = self._number_codes if are_numbers(self.categories) else self._text_codes
             return branch("ScatterND", exact, places, match(branch, values))
 
-        return graph.amended(exact, graph.any(is_unseen), amend)
+        return graph.amended(exact, _any_unseen(graph, exact), amend)
 
     def _text_codes(self, graph: Graph, texts: str) -> str:
         # A text fits at most one pattern. So one expression for each binary digit of the
@@ -103,15 +102,19 @@ def are_numbers(categories: Categories) -> bool:
 
 
 def category_codes(graph: Graph, columns: Sequence[CodedColumn]) -> str:
-    """Of shape (n, columns). A negative code is none of the named categories."""
+    """Of shape (columns, n). A negative code is none of the named categories."""
     exact = [column.exact_codes(graph) for column in columns]
 
     def amend(branch: Graph) -> str:
         pairs = zip(columns, exact, strict=True)
-        return branch("Concat", *(each.all_codes(branch, codes) for each, codes in pairs), axis=1)
+        return branch.stacked([each.all_codes(branch, codes) for each, codes in pairs])
 
-    codes = graph("Concat", *exact, axis=1)
-    return graph.amended(codes, graph.any(graph("Equal", codes, UNSEEN)), amend)
+    codes = graph.stacked(exact)
+    return graph.amended(codes, _any_unseen(graph, codes), amend)
+
+
+def _any_unseen(graph: Graph, codes: str) -> str:
+    return graph("LessOrEqual", graph("ReduceMin", codes, keepdims=0), UNSEEN)
 
 
 def _is_double(value: object) -> bool:

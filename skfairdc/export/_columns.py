@@ -11,7 +11,7 @@ from skfairdc.inputs._categories import MISSING, Categories
 
 
 class Read(NamedTuple):
-    """Columns of doubles side by side, how many they are, and the checks that they must pass."""
+    """Tables of doubles (columns, n), their number of columns, and the checks on them."""
 
     parts: list[str]
     width: int
@@ -37,16 +37,19 @@ def read_table(graph: Graph, model: Any) -> Read:
 
     def pick(places: list[int]) -> str:
         if names is not None:
-            picked = [columns[place] for place in places]
-            return graph("Concat", *picked, axis=1) if len(picked) > 1 else picked[0]
-        return "X" if len(places) == width else graph("Gather", "X", places, axis=1)
+            return graph.stacked([columns[place] for place in places])
+        picked = "X" if len(places) == width else graph("Gather", "X", places, axis=1)
+        return graph("Transpose", picked)
+
+    def one(place: int) -> str:
+        return graph("Gather", "X", [place], axis=1) if names is None else columns[place]
 
     parts, checks = [], []
     if numeric:
         parts.append(numbers := pick(numeric))
         checks.append(_require_finite(graph, numbers, allow_missing=is_encoded))
     if categories:
-        coded = [CodedColumn(pick([p]), each, each.code(None)) for p, each in categories.items()]
+        coded = [CodedColumn(one(p), each, each.code(None)) for p, each in categories.items()]
         parts.append(graph("Cast", category_codes(graph, coded), to=TensorProto.DOUBLE))
     return Read(parts, width, checks)
 
@@ -62,7 +65,7 @@ def read_attribute(graph: Graph, model: Any, levels: dict[int, Categories | None
     for column, categories in levels.items():
         values = _column(graph, _attribute_name(graph, model, column), categories)
         if categories is None:
-            parts.append(values)
+            parts.append(graph.stacked([values]))
             is_missing = graph("IsNaN", values)
         else:
             codes = category_codes(graph, [CodedColumn(values, categories, MISSING)])

@@ -46,9 +46,6 @@ class Graph:
             default_tensor=numpy_helper.from_array(np.array([default], np.int64)),
         )
 
-    def any(self, mask: str) -> str:
-        return self("ReduceMax", mask, keepdims=0)
-
     def amended(self, codes: str, condition: str, amend: Callable[["Graph"], str]) -> str:
         """``codes``, or if the condition is true what ``amend`` computes, which runs only then."""
         then, otherwise = Graph(self.numbering), Graph(self.numbering)
@@ -64,30 +61,35 @@ class Graph:
 
         ONNX has no assertion. So an index goes out of range, in a node that is named for the cause.
         """
-        index = self("Cast", self.any(mask), to=TensorProto.INT64)
+        index = self("Cast", self("ReduceMax", mask, keepdims=0), to=TensorProto.INT64)
         return self("Gather", [0], index, name=message)
 
-    def by_chunks(self, step: onnx.GraphProto, tables: list[str], n_rows: str, most: int) -> str:
-        """The doubles (n, k) that ``step`` gives for the rows of ``tables``, a few at a time.
+    def stacked(self, columns: Sequence[str]) -> str:
+        """From columns of shape (n, 1) to (columns, n), which copies each in one piece."""
+        return self("Reshape", self("Concat", *columns, axis=0), [len(columns), -1])
 
-        So a hidden layer's values stay in cache, and take no memory for each row of the batch.
+    def by_chunks(self, step: onnx.GraphProto, axes: dict[str, int], n_rows: str, most: int) -> str:
+        """The doubles (n, k) that ``step`` gives for tensors that have their rows along ``axes``.
+
+        It takes ``most`` rows at a time, so hidden layers stay in cache and take little memory.
         """
-        n_chunks = self("Add", self("Div", n_rows, most), 1)
+        n_chunks = self("Div", self("Add", n_rows, most - 1), most)
         size = self("Div", self("Add", n_rows, self("Sub", n_chunks, 1)), n_chunks)
-        # All chunks must have one size, so the last row fills the last of them up.
-        rows = self("Min", self("Range", 0, self("Mul", n_chunks, size), 1), self("Sub", n_rows, 1))
-        shape = self("Concat", self("Unsqueeze", n_chunks, [0]), [-1], axis=0)
+        # All chunks must have one size, so the last is filled up with zeros.
+        filler = self("Mul", self("Sub", self("Mul", n_chunks, size), n_rows), [0, 1])
 
         step = onnx.compose.add_prefix_graph(step, self._new_name() + "/")
-        body, chunk = Graph(self.numbering), self._new_name()
-        body.inputs.append(helper.make_tensor_value_info(chunk, TensorProto.INT64, None))
-        for table, given in zip(tables, step.input, strict=True):
-            body.nodes.append(helper.make_node("Gather", [table, chunk], [given.name]))
+        body, start = Graph(self.numbering), self._new_name()
+        body.inputs.append(helper.make_tensor_value_info(start, TensorProto.INT64, [1]))
+        stop = body("Add", start, size)
+        for (tensor, axis), given in zip(axes.items(), step.input, strict=True):
+            chunk = body("Slice", self("Pad", tensor, filler, "", [axis]), start, stop, [axis])
+            body.nodes.append(helper.make_node("Identity", [chunk], [given.name]))
         body.nodes += step.node
         body.constants += step.initializer
         results = self(
             "Scan",
-            self("Reshape", rows, shape),
+            self("Unsqueeze", self("Mul", self("Range", 0, n_chunks, 1), size), [1]),
             body=body._body(step.output[0].name, TensorProto.DOUBLE),
             num_scan_inputs=1,
         )

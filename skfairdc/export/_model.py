@@ -42,30 +42,34 @@ def _outputs(graph: Graph, model: Any) -> str:
     on_images = isinstance(encoder, ImageEncoder)
     X = read_pixels(graph, encoder) if on_images else read_table(graph, model)
     attribute = read_attribute(graph, model, levels)
-    tables, examples = [], []
+    axes, examples = {}, []  # of the tensors that are scored, and along which their rows lie
     if on_images:
-        tables, examples = X.parts, [torch.zeros(_EXAMPLE_ROWS, *encoder.shape_)]
-    if width := X.width + attribute.width:
-        parts = attribute.parts if on_images else X.parts + attribute.parts
-        tables.append(graph("Concat", *parts, axis=1) if len(parts) > 1 else parts[0])
-        examples.append(torch.zeros(_EXAMPLE_ROWS, width, dtype=torch.float64))
+        axes[X.parts.pop()] = 0
+        examples.append(torch.zeros(_EXAMPLE_ROWS, *encoder.shape_))
+    if parts := X.parts + attribute.parts:
+        axes[graph("Concat", *parts, axis=0)] = 1
+        examples.append(torch.zeros(X.width + attribute.width, _EXAMPLE_ROWS).double())
 
     places = {column: place for place, column in enumerate(levels, X.width)}
     memberships = [Memberships(partition, places, levels) for partition in model._known]
     n_outputs = len(getattr(model, "classes_", [None]))
-    step = traced(Scorer(_encoding(model), model.module_, memberships, n_outputs), examples)
+    scorer = Scorer(_encoding(model), model.module_, memberships, n_outputs)
+    step = traced(scorer, examples, axes.values())
     # A check gives 0. Added to the number of rows, it has to pass before any is scored.
-    n_rows = graph("Gather", graph("Shape", tables[0]), 0)
+    n_rows = graph("Gather", graph("Shape", graph.inputs[0].name), 0)
     n_rows = reduce(partial(graph, "Add"), X.checks + attribute.checks, n_rows)
-    return graph.by_chunks(step, tables, n_rows, _CHUNK_IMAGES if on_images else _CHUNK_ROWS)
+    return graph.by_chunks(step, axes, n_rows, _CHUNK_IMAGES if on_images else _CHUNK_ROWS)
 
 
 def _encoding(model: Any) -> nn.Module:
     if isinstance(model.encoder_, ImageEncoder):
         return ImageInputs(model.encoder_)
-    dtype = torch.float64 if model._network == "mlp" else torch.float32  # as in predict
+    # Single precision is twice as fast, and good to about 1e-7 in a probability. A quantity may be
+    # in units that need more, which only the built-in network is known to take.
+    needs_double = model._network == "mlp" and not hasattr(model, "classes_")
+    dtype = torch.float64 if needs_double else torch.float32
     if isinstance(model.encoder_, TableEncoder):
-        return TableInputs(model.encoder_, dtype)
+        return TableInputs(model.encoder_, dtype, getattr(model.module_, "takes_lookups", False))
     return PlainInputs(model.n_features_in_, dtype)
 
 

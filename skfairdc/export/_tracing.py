@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import onnx
@@ -15,9 +15,9 @@ from skfairdc.nn.networks import as_outputs
 
 
 class Scorer(nn.Module):
-    """The outputs (n, outputs) of ``module`` as doubles, from a table (n, columns).
+    """The outputs (n, outputs) of ``module`` as doubles, from a table (columns, n).
 
-    Given ``pixels``, it encodes those, and the table has only the attribute.
+    It may be given pixels first. It then encodes those, and a table has only the attribute.
     """
 
     def __init__(
@@ -32,22 +32,20 @@ class Scorer(nn.Module):
         self.memberships, self.n_outputs = nn.ModuleList(memberships), n_outputs
 
     def forward(self, *given: Tensor) -> Tensor:
-        first, table = given[0], given[-1]
-        inputs = self.encoding(first if first.ndim > 2 else first.T)
-        known = [each(table.T, inputs.dtype) for each in self.memberships]
+        inputs = self.encoding(given[0])
+        known = [each(given[-1], inputs.dtype) for each in self.memberships]
         outputs = self.module(inputs, known) if known else self.module(inputs)
         return as_outputs(outputs, self.n_outputs).double()
 
 
-def traced(scorer: Scorer, examples: Sequence[Tensor]) -> onnx.GraphProto:
-    """Its graph, for any number of rows."""
-    rows = {0: torch.export.Dim("n")}
+def traced(scorer: Scorer, examples: Sequence[Tensor], axes: Iterable[int]) -> onnx.GraphProto:
+    """Its graph, for any number of rows along the ``axes`` of the inputs."""
+    n_rows = torch.export.Dim("n")
+    shapes = tuple({axis: n_rows} for axis in axes)
     try:
         with _quietly(), torch.no_grad():
             # On its own, since the ONNX exporter would settle for a fixed number of rows.
-            program = torch.export.export(
-                scorer.eval(), tuple(examples), dynamic_shapes=((rows,) * len(examples),)
-            )
+            program = torch.export.export(scorer.eval(), tuple(examples), dynamic_shapes=(shapes,))
             exported = torch.onnx.export(program, opset_version=OPSET, verbose=False)
     except Exception as error:  # the exporters' errors share no public class
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
