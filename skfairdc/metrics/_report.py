@@ -14,7 +14,15 @@ from skfairdc.constraints._criterion import Criterion
 from skfairdc.constraints._intervals import Uncertain
 from skfairdc.constraints._predictions import Predictions
 from skfairdc.constraints._spreads import check_agg, odds_gap
-from skfairdc.inputs import FEWEST_ROWS, Groups, draw_seed, positive_index, weights_of_known
+from skfairdc.inputs import (
+    FEWEST_ROWS,
+    Groups,
+    check_same_order,
+    draw_seed,
+    positive_index,
+    weights_of_known,
+)
+from skfairdc.metrics._changes import as_ratio, changes
 
 USUAL_RATES = ("selection_rate", "tpr", "fpr", "accuracy")
 ALL, GAP, RATIO = "(all)", "(gap)", "(ratio)"
@@ -25,6 +33,7 @@ def group_report(
     y_pred: Any,
     *,
     sensitive_features: Any,
+    baseline: Any = None,
     sample_weight: Any = None,
     pos_label: Any = None,
     agg: str = "max",
@@ -40,6 +49,7 @@ def group_report(
     does not grow with the rows. Weighted rows count by their effective number. Other parameters
     are those of :func:`delta_eopp`, and ``missing_attribute="ignore"`` leaves out the rows
     that have no attribute. ``rates`` may name any of ``skfairdc.constraints.RATES``.
+    ``baseline`` has other decisions for the same rows, such as those of the model in use.
 
     Returns
     -------
@@ -49,6 +59,10 @@ def group_report(
         has each rate's gap, and also ``delta_eo``. The row "(ratio)" has the least rate over the
         greatest: the four-fifths rule asks for 0.8 of the selection rate. Several attribute columns
         give an index level each, in which "(all)" marks a column that is summed over.
+
+        Given a ``baseline``, ``gained`` and ``lost`` count the rows that have the favourable
+        decision only now, and only in the baseline. Each rate has its ``_change`` from the
+        baseline, with ``_change_low`` and ``_change_high`` for the groups.
 
     Examples
     --------
@@ -63,20 +77,35 @@ def group_report(
     """
     if not (isinstance(n_resamples, int | np.integer) and n_resamples >= 100):
         raise ValueError(f"n_resamples must be an integer, 100 or more; got {n_resamples!r}.")
-    weights = weights_of_known(sensitive_features, sample_weight, missing_attribute)
-    rows = Predictions.read(y_true, y_pred, sensitive_features, weights, sensitive_type)
-    rates = [rates] if isinstance(rates, str) else rates
-    rows.check_coding()
     check_agg(agg)
-    rows = rows.against(positive_index(rows.classes, pos_label))
+    weights = weights_of_known(sensitive_features, sample_weight, missing_attribute)
+
+    def read(decisions: Any) -> Predictions:
+        rows = Predictions.read(y_true, decisions, sensitive_features, weights, sensitive_type)
+        rows.check_coding()
+        return rows.against(positive_index(rows.classes, pos_label))
+
+    rows, earlier = read(y_pred), None
+    if baseline is not None:
+        check_same_order(y_true=y_true, y_pred=y_pred, baseline=baseline)
+        try:
+            earlier = read(baseline)
+        except ValueError as error:
+            raise ValueError(str(error).replace("y_pred", "baseline")) from None
+    n_decisions = max(len(each.classes) for each in (rows, earlier or rows))
+    listed = [rates] if isinstance(rates, str) else rates
+    gaps = {rate: _gap_of(rate, n_decisions, agg) for rate in listed}
     attribute, rng = rows.attribute, np.random.default_rng(draw_seed(random_state))
 
     def table(groups: Groups, label: Callable[[Any], Any]) -> pd.DataFrame:
         place = {name: code for code, name in enumerate(groups.names)}
         codes, names = groups.in_order([place[name] for name in _ordered(groups.names)])
-        cells = Cells(codes, (1, len(names), 2, len(rows.classes)), rows.labels, rows.weights)
+        cells = Cells(codes, (1, len(names), 2, n_decisions), rows.labels, rows.weights)
         normal = rng.standard_normal((n_resamples, *cells.shape), np.float32)
-        frame = _summary(cells, cells.table(rows.decisions), normal, rates, agg)
+        frame = _summary(cells, cells.table(rows.decisions), normal, gaps, agg)
+        if earlier is not None:
+            found = changes(cells, rows.decisions, earlier.decisions, gaps, (rng, n_resamples))
+            frame = frame.assign(**found)
         return frame.assign(group=[*map(label, [*names, GAP, RATIO])])
 
     groups, columns = attribute.groups(rows.weights), attribute.column_names
@@ -107,8 +136,17 @@ def _ordered(names: list[Any]) -> list[Any]:
     return sorted(names, key=key)
 
 
+def _gap_of(rate: str, n_decisions: int, agg: str) -> Criterion:
+    (criterion,) = Parity(rate, max_gap=0).criteria(n_decisions, favourable=1)
+    hits, among = (
+        np.broadcast_to(each[:, :2], (1, 2, n_decisions))
+        for each in (criterion.hits, criterion.among)
+    )
+    return replace(criterion, hits=hits, among=among, agg=agg)
+
+
 def _summary(
-    cells: Cells, table: np.ndarray, normal: np.ndarray, rates: Sequence[str], agg: str
+    cells: Cells, table: np.ndarray, normal: np.ndarray, gaps: dict[str, Criterion], agg: str
 ) -> pd.DataFrame:
     """A row for each group, then the gaps and the ratios."""
     sizes = [np.append(each.sum((0, 2, 3)), [np.nan] * 2) for each in (table, table / cells.units)]
@@ -116,27 +154,18 @@ def _summary(
     small[-2:] = pd.NA
     columns: dict[str, Any] = {"count": sizes[0], "small": small}
 
-    def of_gap(rate: str) -> Criterion:
-        (criterion,) = Parity(rate, max_gap=0).criteria(cells.shape[3], favourable=1)
-        hits, among = (
-            np.broadcast_to(each[:, :2], (1, *cells.shape[2:]))
-            for each in (criterion.hits, criterion.among)
-        )
-        return replace(criterion, hits=hits, among=among, agg=agg)
-
     def overall(criterion: Criterion, measured: Uncertain) -> list[float]:
         return [float(criterion.value(measured.rates)), *measured.interval(criterion)]
 
-    for rate in rates:
-        gap = of_gap(rate)
+    for rate, gap in gaps.items():
         measured = Uncertain.of(gap, cells, table, normal)
         low, high = np.quantile(measured.draws[:, 0], [0.025, 0.975], axis=0)
         (own,) = measured.rates
         groups = np.column_stack([own, np.minimum(low, own), np.maximum(high, own)])
-        both = [overall(each, measured) for each in (gap, replace(gap, kind="min_ratio"))]
+        both = [overall(each, measured) for each in (gap, as_ratio(gap))]
         columns.update(zip(_with_bounds(rate), np.vstack([groups, *both]).T, strict=True))
 
-    tpr, fpr = of_gap("tpr"), of_gap("fpr")
+    tpr, fpr = (_gap_of(rate, cells.shape[3], agg) for rate in ("tpr", "fpr"))
     hits, among = np.vstack([tpr.hits, fpr.hits]), np.vstack([tpr.among, fpr.among])
     odds = replace(tpr, hits=hits, among=among, gap=odds_gap)
     values = np.full((len(sizes[0]), 3), np.nan)
