@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from skfairdc import DistanceCovarianceClassifier, FairProjectionClassifier
 from skfairdc.constraints import Bound, Parity
 
-PARTS = ["", ".constraints", ".datasets", ".metrics", ".model_selection", ".nn"]
+PARTS = ["", ".audit", ".constraints", ".datasets", ".metrics", ".model_selection", ".nn"]
 MODULES = [importlib.import_module(f"skfairdc{part}") for part in PARTS]
 PUBLIC = [getattr(module, name) for module in MODULES for name in module.__all__]
 CLASSES = [each for each in PUBLIC if inspect.isclass(each) and not issubclass(each, Warning)]
@@ -31,6 +31,7 @@ import pickle, sys
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from skfairdc import FairProjectionClassifier
+from skfairdc.audit import before_and_after, check_batch
 from skfairdc.constraints import Parity
 from skfairdc.metrics import group_report
 from skfairdc.model_selection import compare, fairness_path
@@ -44,6 +45,7 @@ model = FairProjectionClassifier(
 ).fit(X, y, **given)
 assert model.changed_share_ > 0
 group_report(y, pickle.loads(pickle.dumps(model)).predict(X), **given)
+before_and_after(model, X), check_batch(model, X, reference=X, **given)
 fairness_path(model, X, y, min_ratios=[0.7], **given)
 assert compare({"ours": model}, X, y, cv=2, verbose=False, **given)["error"].isna().all()
 assert not {"torch", "skorch"} & set(sys.modules)

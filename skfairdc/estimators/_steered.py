@@ -210,7 +210,9 @@ class DecidingMixin(ClassifierMixin):
 
         The attribute is needed only under ``correction="known"``.
         """
-        probabilities = self.predict_proba(X, sensitive_features=sensitive_features)
+        return self._decide(self.predict_proba(X, sensitive_features=sensitive_features))
+
+    def _decide(self, probabilities: np.ndarray) -> np.ndarray:
         if not hasattr(self, "threshold_"):
             return self.classes_[probabilities.argmax(1)]
         is_selected = probabilities[:, self._favourable] > self.threshold_

@@ -79,11 +79,11 @@ class Schema:
     def _of(cls, X: Table, numeric: np.ndarray, categories: dict[int, Categories]) -> Self:
         times = [not is_numeric_array(X) and is_time(column(X, each)) for each in numeric.tolist()]
         schema = cls(numeric, np.array(times, bool), categories, None)  # type: ignore[arg-type]
-        return replace(schema, usual=Usual.of(schema._batch(X)))
+        return replace(schema, usual=Usual.of(schema.batch(X)))
 
     def read(self, X: Table) -> Batch:
         """``X`` as numbers and codes, with a message if it is unlike the training rows."""
-        batch = self._batch(X)
+        batch = self.batch(X)
         self.usual.check(batch)
         return batch
 
@@ -104,7 +104,8 @@ class Schema:
             frame.isetitem(position, values)
         return frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
 
-    def _batch(self, X: Table) -> Batch:
+    def batch(self, X: Table) -> Batch:
+        """``X`` as numbers and codes."""
         coded = []
         for position, categories in self.categories.items():
             rows, distinct = distinct_values(column(X, position))

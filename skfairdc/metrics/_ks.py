@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import assert_all_finite, column_or_1d
 
 from skfairdc.constraints._spreads import aggregate
-from skfairdc.inputs import check_length, check_same_order, read_attribute, read_weights
+from skfairdc.inputs import Groups, check_length, check_same_order, read_attribute, read_weights
 
 
 def delta_ks(
@@ -41,10 +41,17 @@ def delta_ks(
     attribute = read_attribute(
         sensitive_features, sensitive_type, len(values), keep=keep, other="y_true"
     )
-    groups, names = attribute.groups(weights)
     values = values if keep is None else values[keep]
-    starts = np.append(0, np.bincount(groups).cumsum())
-    by_group = np.split(groups.astype(np.int16).argsort(kind="stable"), starts[1:-1])
+    return float(aggregate(pairwise_distances(values, attribute.groups(weights), weights), agg))
+
+
+def pairwise_distances(
+    values: np.ndarray, groups: Groups, weights: np.ndarray | None
+) -> np.ndarray:
+    """For each two groups, in the order of ``np.triu_indices``."""
+    codes, names = groups
+    starts = np.append(0, np.bincount(codes).cumsum())
+    by_group = np.split(codes.astype(np.int16).argsort(kind="stable"), starts[1:-1])
     steps = [_steps(values[rows], None if weights is None else weights[rows]) for rows in by_group]
 
     # One distribution is furthest above another at one of its own rows.
@@ -56,8 +63,7 @@ def delta_ks(
             rows = slice(starts[first], starts[last])
             above = heights[rows] - own_heights[own_levels.searchsorted(levels[rows], "right")]
             leads[group, first:last] = np.maximum.reduceat(above, starts[first:last] - rows.start)
-    distances = np.maximum(leads, leads.T).clip(0, 1)
-    return float(aggregate(distances[np.triu_indices(len(names), 1)], agg))
+    return np.maximum(leads, leads.T).clip(0, 1)[np.triu_indices(len(names), 1)]
 
 
 def _steps(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
