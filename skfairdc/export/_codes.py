@@ -14,8 +14,8 @@ from skfairdc.inputs import meaning
 from skfairdc.inputs._categories import UNSEEN, Categories
 
 _EXACT_INTEGERS = 2**53  # up to which a double holds them all
-_MOST_PATTERN = 100_000  # characters of one expression, well within what RE2 compiles
-_NUMBER = r" *[-+]?(?:\d{1,15}\.?\d{0,100}|\.\d{1,100})(?:[eE][-+]?\d{1,2})? *"
+_MOST_PATTERN = 30_000  # characters of one expression, for which RE2 has memory enough
+_NUMBER = r"\s*[-+]?(?:\d{1,15}(?:\.\d{0,99})?|\.\d{1,99})(?:[eE][-+]?\d{1,2})?\.?\s*"
 _DIGITS = 7  # of a fraction, that ``meaning`` keeps
 
 

@@ -18,7 +18,8 @@ from skfairdc.export._layers import ImageInputs, PlainInputs, TableInputs
 from skfairdc.export._tracing import Scorer, traced
 from skfairdc.inputs import ImageEncoder, TableEncoder
 
-_CHUNK_ROWS, _CHUNK_IMAGES = 256, 32
+# With fewer rows, starting each operator measured as a tenth of the time or more.
+_CHUNK_ROWS, _CHUNK_IMAGES = 1024, 32
 _EXAMPLE_ROWS = 5  # to trace with: torch takes a size of 0 or 1 for a constant
 
 

@@ -51,7 +51,8 @@ def traced(scorer: Scorer, examples: Sequence[Tensor], axes: Iterable[int]) -> o
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise ValueError(
             f"torch cannot export the module for any number of rows: {cause} Its forward must not "
-            "branch on its inputs' values or number, or use an operator that ONNX lacks."
+            "branch on its inputs' values or number, write len(inputs) for inputs.shape[0], or use "
+            "an operator that ONNX lacks."
         ) from error
     assert exported is not None
     graph = exported.model_proto.graph
@@ -62,14 +63,15 @@ def traced(scorer: Scorer, examples: Sequence[Tensor], axes: Iterable[int]) -> o
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter reports its own deprecations, and that torchvision is not installed."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
+    """The exporter reports its own deprecations and optimisations, and a missing torchvision."""
+    levels = {each: each.level for each in map(logging.getLogger, ["torch.onnx", "onnxscript"])}
+    for logger in levels:
+        logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)
             warnings.simplefilter("ignore", DeprecationWarning)
             yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)

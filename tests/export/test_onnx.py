@@ -32,7 +32,7 @@ from skfairdc.export import to_onnx
 pytestmark = pytest.mark.filterwarnings("ignore::skfairdc.FairnessWarning")
 
 QUICK = {"max_epochs": 3, "batch_size": 200, "learning_rate": 0.03, "random_state": 0}
-TOWNS = ["New York", "Zürich", "Straße", "St. Paul", "a", "A", "m²", "?", "007", "2.5", "True"]
+TOWNS = ["New York", "Zürich", "Straße", "St. Paul", "İzmir", "a", "A", "m²", "?", "007", "2.5", "True"]
 
 
 def served(model, folder):
@@ -78,7 +78,7 @@ def loans(draw, tmp_path_factory):
     return Bunch(X=X, model=model, folder=folder, session=served(model, folder))
 
 
-@pytest.mark.parametrize("n_rows", [1, 2, 256, 257, 4000])
+@pytest.mark.parametrize("n_rows", [1, 2, 1024, 1025, 4000])
 def test_any_number_of_rows_is_answered_as_by_predict(loans, n_rows):
     X = loans.X[:n_rows]
     assert loans.model.changed_share_ > 0
@@ -108,7 +108,7 @@ def test_categories_match_in_any_spelling(loans):
     towns = [
         *("NEW YORK", " new\N{NO-BREAK SPACE}york. ", "newyork", "New York..", "New-York"),
         *("ZÜRICH", "Zu\N{COMBINING DIAERESIS}rich", "Zurich", "STRASSE", "straße", "st.paul"),
-        *("a ", " A", "a.", "M²", "m2", " ?", "N/A", "null", " ", ".", "Paris", "(?i", "St+ Paul"),
+        *("a ", " A", "a.", "İZMIR", "\N{ZERO WIDTH SPACE}", "M²", "m2", " ?", "N/A", "null", " ", ".", "Paris", "(?i", "St+ Paul"),
         *("7", "+7.0", "7e0", "2.50", "2.50000001", "2.51", "1", "1.0", "TRUE", "false", "inf"),
     ]
     months = ["2024-02-01", "2024-02-01T00:00:00Z", "2024-02-01 00:01:00", "2024-02-02"]
