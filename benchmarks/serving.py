@@ -72,7 +72,7 @@ def measure(name: str, data: Data, folder: Path) -> tuple[dict[str, Any], dict[s
     times: dict[str, Any] = {"Table": name}
     for label, X, repeats in [("1 row", many[:1], 100), ("10⁶ rows", many, 1)]:
         calls = partial(model.predict, X), partial(session.run, None, as_inputs(session, X))
-        own, served = seconds(*calls, rounds=3, repeats=repeats)
+        own, served = seconds(*calls, rounds=5, repeats=repeats)
         times[f"{label}, ms"] = " / ".join(
             f"{1000 * each:,.{2 if repeats > 1 else 0}f}" for each in (own, served)
         )

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from onnx import TensorProto
 
+from skfairdc.export._chunks import ChunkGraph
 from skfairdc.export._codes import CodedColumn, are_numbers, category_codes
 from skfairdc.export._graph import Graph
 from skfairdc.inputs import ImageEncoder, TableEncoder
@@ -28,7 +29,7 @@ def read_table(graph: Graph, model: Any) -> Read:
     if names is not None:
         columns = [_column(graph, name, categories.get(place)) for place, name in enumerate(names)]
     elif all(map(are_numbers, categories.values())):
-        graph.input("X", TensorProto.DOUBLE, width)
+        array = graph.input("X", TensorProto.DOUBLE, width)
     else:
         raise ValueError(
             "The model was fitted on an array that holds text, and one ONNX input cannot hold both "
@@ -38,11 +39,11 @@ def read_table(graph: Graph, model: Any) -> Read:
     def pick(places: list[int]) -> str:
         if names is not None:
             return graph.stacked([columns[place] for place in places])
-        picked = "X" if len(places) == width else graph("Gather", "X", places, axis=1)
+        picked = array if len(places) == width else graph("Gather", array, places, axis=1)
         return graph("Transpose", picked)
 
     def one(place: int) -> str:
-        return graph("Gather", "X", [place], axis=1) if names is None else columns[place]
+        return graph("Gather", array, [place], axis=1) if names is None else columns[place]
 
     parts, checks = [], []
     if numeric:
@@ -59,11 +60,12 @@ def read_pixels(graph: Graph, encoder: ImageEncoder) -> Read:
     return Read([pixels], 0, [_require_finite(graph, pixels, allow_missing=False)])
 
 
-def read_attribute(graph: Graph, model: Any, levels: dict[int, Categories | None]) -> Read:
+def read_attribute(graph: ChunkGraph, model: Any, levels: dict[int, Categories | None]) -> Read:
     """The columns of the attribute that have ``levels``, in their order."""
     parts, checks = [], []
     for column, categories in levels.items():
-        values = _column(graph, _attribute_name(graph, model, column), categories)
+        name = _attribute_name(graph.outer, model, column)
+        values = _column(graph, name, categories)
         if categories is None:
             parts.append(graph.stacked([values]))
             is_missing = graph("IsNaN", values)
@@ -72,7 +74,7 @@ def read_attribute(graph: Graph, model: Any, levels: dict[int, Categories | None
             parts.append(graph("Cast", codes, to=TensorProto.DOUBLE))
             is_missing = graph("Equal", codes, MISSING)
         if model.missing_attribute == "raise":
-            checks.append(graph.refuse(is_missing, f"The attribute {values} has missing values."))
+            checks.append(graph.refuse(is_missing, f"The attribute {name} has missing values."))
     return Read(parts, len(parts), checks)
 
 

@@ -26,7 +26,7 @@ class Graph:
     def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
         """Add an operator, and return its result."""
         names = [each if isinstance(each, str) else self._constant(each) for each in operands]
-        result = self._new_name()
+        result = self.new_name()
         self.nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
 
@@ -52,8 +52,8 @@ class Graph:
         return self(
             "If",
             condition,
-            then_branch=then._body(amend(then), TensorProto.INT64),
-            else_branch=otherwise._body(otherwise("Identity", codes), TensorProto.INT64),
+            then_branch=then.as_body(amend(then), TensorProto.INT64),
+            else_branch=otherwise.as_body(otherwise("Identity", codes), TensorProto.INT64),
         )
 
     def refuse(self, mask: str, message: str) -> str:
@@ -68,32 +68,14 @@ class Graph:
         """From columns of shape (n, 1) to (columns, n), which copies each in one piece."""
         return self("Reshape", self("Concat", *columns, axis=0), [len(columns), -1])
 
-    def by_chunks(self, step: onnx.GraphProto, axes: dict[str, int], n_rows: str, most: int) -> str:
-        """The doubles (n, k) that ``step`` gives for tensors that have their rows along ``axes``.
-
-        It takes ``most`` rows at a time, so hidden layers stay in cache and take little memory.
-        """
-        n_chunks = self("Div", self("Add", n_rows, most - 1), most)
-        size = self("Div", self("Add", n_rows, self("Sub", n_chunks, 1)), n_chunks)
-        # All chunks must have one size, so the last is filled up with zeros.
-        filler = self("Mul", self("Sub", self("Mul", n_chunks, size), n_rows), [0, 1])
-
-        step = onnx.compose.add_prefix_graph(step, self._new_name() + "/")
-        body, start = Graph(self.numbering), self._new_name()
-        body.inputs.append(helper.make_tensor_value_info(start, TensorProto.INT64, [1]))
-        stop = body("Add", start, size)
-        for (tensor, axis), given in zip(axes.items(), step.input, strict=True):
-            chunk = body("Slice", self("Pad", tensor, filler, "", [axis]), start, stop, [axis])
-            body.nodes.append(helper.make_node("Identity", [chunk], [given.name]))
-        body.nodes += step.node
-        body.constants += step.initializer
-        results = self(
-            "Scan",
-            self("Unsqueeze", self("Mul", self("Range", 0, n_chunks, 1), size), [1]),
-            body=body._body(step.output[0].name, TensorProto.DOUBLE),
-            num_scan_inputs=1,
-        )
-        return self("Slice", self("Flatten", results, axis=2), [0], self("Unsqueeze", n_rows, [0]))
+    def inline(self, other: onnx.GraphProto, operands: Sequence[str]) -> str:
+        """Add all of another graph, and return its result for these operands."""
+        other = onnx.compose.add_prefix_graph(other, self.new_name() + "/")
+        for operand, given in zip(operands, other.input, strict=True):
+            self.nodes.append(helper.make_node("Identity", [operand], [given.name]))
+        self.nodes += other.node
+        self.constants += other.initializer
+        return other.output[0].name
 
     def output(self, name: str, value: str, kind: int, *row_shape: int) -> onnx.ValueInfoProto:
         self.nodes.append(helper.make_node("Identity", [value], [name]))
@@ -102,12 +84,12 @@ class Graph:
     def finished(self, name: str, outputs: Sequence[onnx.ValueInfoProto]) -> onnx.GraphProto:
         return helper.make_graph(self.nodes, name, self.inputs, outputs, self.constants)
 
-    def _body(self, result: str, kind: int) -> onnx.GraphProto:
-        return self.finished(self._new_name(), [helper.make_tensor_value_info(result, kind, None)])
+    def as_body(self, result: str, kind: int) -> onnx.GraphProto:
+        return self.finished(self.new_name(), [helper.make_tensor_value_info(result, kind, None)])
 
     def _constant(self, values: Any) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(values), self._new_name()))
+        self.constants.append(numpy_helper.from_array(np.asarray(values), self.new_name()))
         return self.constants[-1].name
 
-    def _new_name(self) -> str:
+    def new_name(self) -> str:
         return f"{PREFIX}{next(self.numbering)}"

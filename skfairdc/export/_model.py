@@ -1,7 +1,6 @@
 """A network estimator's ``predict`` as one ONNX model."""
 
 from collections import Counter
-from functools import partial, reduce
 from importlib.metadata import version
 from typing import Any
 
@@ -12,14 +11,15 @@ from onnx import TensorProto, helper
 from torch import nn
 
 from skfairdc.export._attribute import Memberships, attribute_levels
+from skfairdc.export._chunks import ChunkGraph
 from skfairdc.export._columns import read_attribute, read_pixels, read_table
 from skfairdc.export._graph import OPSETS, PREFIX, Graph
 from skfairdc.export._layers import ImageInputs, PlainInputs, TableInputs
 from skfairdc.export._tracing import Scorer, traced
 from skfairdc.inputs import ImageEncoder, TableEncoder
 
-# With fewer rows, starting each operator measured as a tenth of the time or more.
-_CHUNK_ROWS, _CHUNK_IMAGES = 1024, 32
+# At 1,024 rows, starting each operator measured as an eighth of the time on a table of 46 columns.
+_CHUNK_ROWS, _CHUNK_IMAGES = 4096, 32
 _EXAMPLE_ROWS = 5  # to trace with: torch takes a size of 0 or 1 for a constant
 
 
@@ -37,29 +37,29 @@ def onnx_model(model: Any) -> onnx.ModelProto:
     )
 
 
-def _outputs(graph: Graph, model: Any) -> str:
+def _outputs(outer: Graph, model: Any) -> str:
     """Those of ``module_``, from the raw columns."""
-    encoder, levels = model.encoder_, attribute_levels(model._known)
+    graph, encoder, levels = ChunkGraph(outer), model.encoder_, attribute_levels(model._known)
     on_images = isinstance(encoder, ImageEncoder)
     X = read_pixels(graph, encoder) if on_images else read_table(graph, model)
     attribute = read_attribute(graph, model, levels)
-    axes, examples = {}, []  # of the tensors that are scored, and along which their rows lie
+    operands, examples = [], []
     if on_images:
-        axes[X.parts.pop()] = 0
+        operands.append(X.parts.pop())
         examples.append(torch.zeros(_EXAMPLE_ROWS, *encoder.shape_))
     if parts := X.parts + attribute.parts:
-        axes[graph("Concat", *parts, axis=0)] = 1
+        operands.append(graph("Concat", *parts, axis=0))
         examples.append(torch.zeros(X.width + attribute.width, _EXAMPLE_ROWS).double())
 
     places = {column: place for place, column in enumerate(levels, X.width)}
     memberships = [Memberships(partition, places, levels) for partition in model._known]
-    n_outputs = len(getattr(model, "classes_", [None]))
+    n_outputs = len(model.classes_) if hasattr(model, "classes_") else 1
     scorer = Scorer(_encoding(model), model.module_, memberships, n_outputs)
-    step = traced(scorer, examples, axes.values())
-    # A check gives 0. Added to the number of rows, it has to pass before any is scored.
-    n_rows = graph("Gather", graph("Shape", graph.inputs[0].name), 0)
-    n_rows = reduce(partial(graph, "Add"), X.checks + attribute.checks, n_rows)
-    return graph.by_chunks(step, axes, n_rows, _CHUNK_IMAGES if on_images else _CHUNK_ROWS)
+    outputs = graph.inline(traced(scorer, examples), operands)
+    # A check gives 0. Added to the outputs, it cannot be dropped as unused.
+    for check in X.checks + attribute.checks:
+        outputs = graph("Add", outputs, graph("Cast", check, to=TensorProto.DOUBLE))
+    return graph.for_all_rows(outputs, _CHUNK_IMAGES if on_images else _CHUNK_ROWS)
 
 
 def _encoding(model: Any) -> nn.Module:

@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import onnx
@@ -38,10 +38,10 @@ class Scorer(nn.Module):
         return as_outputs(outputs, self.n_outputs).double()
 
 
-def traced(scorer: Scorer, examples: Sequence[Tensor], axes: Iterable[int]) -> onnx.GraphProto:
-    """Its graph, for any number of rows along the ``axes`` of the inputs."""
+def traced(scorer: Scorer, examples: Sequence[Tensor]) -> onnx.GraphProto:
+    """Its graph, for any number of rows."""
     n_rows = torch.export.Dim("n")
-    shapes = tuple({axis: n_rows} for axis in axes)
+    shapes = tuple({1 if each.ndim == 2 else 0: n_rows} for each in examples)
     try:
         with _quietly(), torch.no_grad():
             # On its own, since the ONNX exporter would settle for a fixed number of rows.

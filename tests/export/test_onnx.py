@@ -32,7 +32,20 @@ from skfairdc.export import to_onnx
 pytestmark = pytest.mark.filterwarnings("ignore::skfairdc.FairnessWarning")
 
 QUICK = {"max_epochs": 3, "batch_size": 200, "learning_rate": 0.03, "random_state": 0}
-TOWNS = ["New York", "Zürich", "Straße", "St. Paul", "İzmir", "a", "A", "m²", "?", "007", "2.5", "True"]
+TOWNS = [
+    "New York",
+    "Zürich",
+    "Straße",
+    "St. Paul",
+    "İzmir",
+    "a",
+    "A",
+    "m²",
+    "?",
+    "007",
+    "2.5",
+    "True",
+]
 
 
 def served(model, folder):
@@ -78,9 +91,9 @@ def loans(draw, tmp_path_factory):
     return Bunch(X=X, model=model, folder=folder, session=served(model, folder))
 
 
-@pytest.mark.parametrize("n_rows", [1, 2, 1024, 1025, 4000])
+@pytest.mark.parametrize("n_rows", [1, 2, 4096, 4097, 9001])
 def test_any_number_of_rows_is_answered_as_by_predict(loans, n_rows):
-    X = loans.X[:n_rows]
+    X = loans.X.sample(n_rows, replace=True, random_state=0)
     assert loans.model.changed_share_ > 0
     assert_same_answers(loans.session, feed(loans.session, X), loans.model, X)
 
@@ -108,7 +121,23 @@ def test_categories_match_in_any_spelling(loans):
     towns = [
         *("NEW YORK", " new\N{NO-BREAK SPACE}york. ", "newyork", "New York..", "New-York"),
         *("ZÜRICH", "Zu\N{COMBINING DIAERESIS}rich", "Zurich", "STRASSE", "straße", "st.paul"),
-        *("a ", " A", "a.", "İZMIR", "\N{ZERO WIDTH SPACE}", "M²", "m2", " ?", "N/A", "null", " ", ".", "Paris", "(?i", "St+ Paul"),
+        *(
+            "a ",
+            " A",
+            "a.",
+            "İZMIR",
+            "\N{ZERO WIDTH SPACE}",
+            "M²",
+            "m2",
+            " ?",
+            "N/A",
+            "null",
+            " ",
+            ".",
+            "Paris",
+            "(?i",
+            "St+ Paul",
+        ),
         *("7", "+7.0", "7e0", "2.50", "2.50000001", "2.51", "1", "1.0", "TRUE", "false", "inf"),
     ]
     months = ["2024-02-01", "2024-02-01T00:00:00Z", "2024-02-01 00:01:00", "2024-02-02"]
@@ -152,6 +181,12 @@ def test_made_up_rows_are_answered_as_by_predict(loans, rows):
 def test_infinity_is_refused(loans):
     with pytest.raises(Exception, match="X holds infinity"):
         loans.session.run(None, feed(loans.session, loans.X[:3].assign(income=[1, np.inf, 2])))
+
+
+def test_columns_of_different_lengths_are_refused(loans):
+    inputs = feed(loans.session, loans.X[:4]) | {"skill": np.ones((3, 1)), "noise": np.ones((5, 1))}
+    with pytest.raises(Exception, match="same number of rows"):
+        loans.session.run(None, inputs)
 
 
 def test_serving_needs_neither_torch_nor_the_package(loans):
