@@ -24,6 +24,7 @@ _VERDICTS = BROKEN, UNLABELLED, UNCLEAR, HOLDS = (
     "too few rows to tell",
     "holds",
 )
+_MOST_GROUPS = 1000  # since every pair of them is compared
 _UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
@@ -160,6 +161,11 @@ class _Rows:
             strata = [] if columns[1] else [None]
             empty = Partition(*columns, attribute.edges(sample.weights), [], strata)
             partition = empty.extended(attribute)
+        if not 0 < len(partition.groups) <= _MOST_GROUPS or not partition.strata:
+            raise ValueError(
+                f"sensitive_features has {len(partition.groups):,} groups in "
+                f"{len(partition.strata):,} strata. The check takes 1 to {_MOST_GROUPS:,} groups."
+            )
         persons = None if sample.persons is None else sample.persons.codes
         codes, shape = partition.codes(attribute, len(sample)), (*partition.shape, *shape)
         return Cells(codes, shape, labels, sample.weights, persons)

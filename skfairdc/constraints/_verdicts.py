@@ -43,7 +43,7 @@ def rate_estimate(criterion: Criterion, cells: Cells, decisions: np.ndarray) -> 
     ones, others = points[..., first], points[..., second]
     if criterion.kind == "min_ratio":
         most = np.stack([_most_ratio(ones, others), _most_ratio(others, ones)])[:, is_compared]
-        ends = [1 / most.max(), min(most.min(), 1)]
+        ends = [1 / most.max(), most.clip(max=1).min()]
     else:
         distances = np.where(is_compared, _distances(ones, others).clip(max=1), np.nan)
         spreads = aggregate(distances, criterion.agg)

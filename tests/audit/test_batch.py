@@ -94,6 +94,13 @@ def test_strata_are_not_compared_and_missing_groups_are_left_out(echo):
     assert table["verdict"].tolist() == ["holds", "broken"]
 
 
+@pytest.mark.parametrize("z", [np.arange(2000).astype(str), np.full(2000, None)])
+def test_an_attribute_like_an_id_or_missing_throughout_is_refused(echo, z):
+    given = {"sensitive_features": z, "missing_attribute": "ignore"}
+    with pytest.raises(ValueError, match="takes 1 to 1,000 groups"):
+        echo("demographic_parity", np.arange(2000) % 2, **given)
+
+
 def test_one_persons_rows_and_large_weights_do_not_pass_for_many_rows(echo):
     decisions, z = rows((20, 50), (15, 50))
     asked, persons = "demographic_parity", np.arange(100).repeat(50)
