@@ -1,8 +1,12 @@
 """The manual's build. It runs the gallery, and pytest runs the examples in the pages."""
 
+import logging
 import re
 
 import skfairdc
+
+# A dependency of the theme has every library log at INFO, and shap then prints its workings.
+logging.getLogger("shap").setLevel(logging.WARNING)
 
 project, release = "skfairdc", skfairdc.__version__
 extensions = [

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from skfairdc.export._graph import OPSET
 from skfairdc.nn.networks import as_outputs
 
+_LOGGERS = "torch.onnx", "onnxscript", "onnx_ir"
+
 
 class Scorer(nn.Module):
     """The outputs (n, outputs) of ``module`` as doubles, from a table (columns, n).
@@ -64,7 +66,7 @@ def traced(scorer: Scorer, examples: Sequence[Tensor]) -> onnx.GraphProto:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """The exporter reports its own deprecations and optimisations, and a missing torchvision."""
-    levels = {each: each.level for each in map(logging.getLogger, ["torch.onnx", "onnxscript"])}
+    levels = {each: each.level for each in map(logging.getLogger, _LOGGERS)}
     for logger in levels:
         logger.setLevel(logging.ERROR)
     try:
