@@ -14,7 +14,7 @@ from skfairdc.steering._aims import Aim, joint_excess
 from skfairdc.steering._correction import Correction
 from skfairdc.steering._forecast import Forecast, Forecaster, Gauge
 from skfairdc.steering._plan import Plan
-from skfairdc.steering._steer import Goal, excesses
+from skfairdc.steering._steer import Goal, bending, excesses
 
 if TYPE_CHECKING:
     from skfairdc.steering._held_out import HeldOut
@@ -109,7 +109,8 @@ def gather_evidence(
     return Outcome(
         correction,
         list(by_name.values()),
-        max(excesses(aims, forecast, every), default=0.0),
+        max(excesses(aims, forecast, every), default=0.0)
+        + bending(forecaster.gauges, forecast, goal),
         is_constant,
         float(np.average(changed, weights=weights)),
         score,

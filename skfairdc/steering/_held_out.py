@@ -131,7 +131,8 @@ class HeldOut:
             firm[len(gauges) - 1] = Limits(share, share)
         elif all(criterion.is_parity for criterion in plan.criteria):
             # A budget or a bound says where the rates are to lie, and then no guard may.
-            guarded = [place for place in places if gauges[place].criterion.guarded]
+            moved = range(len(gauges)) if self.free else places
+            guarded = [place for place in moved if gauges[place].criterion.guarded]
             readings = (self.free or self).start[2].readings
             firm = {place: guards(gauges[place], readings[place]) for place in guarded}
         return Goal(places, firm, request.confidence)
@@ -154,6 +155,8 @@ class HeldOut:
                 mask[0, : 3 if n_outputs == 2 else 2] = False  # only differences of logits matter
             free.append(mask)
         is_shifted = any(not gauges[place].partition.by for place in (*goal.places, *goal.firm))
+        # With no groups to move, the threshold is what keeps a model from being levelled down.
+        is_shifted |= not plan.sources
         shifted = np.arange(n_outputs) > 0
         if plan.request.has_operating_point and n_outputs == 2:
             shifted = np.arange(2) == plan.request.favourable

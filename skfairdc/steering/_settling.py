@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-_STRIDE, _MOST_STRIDES, _MOST_REFINEMENTS = 0.12, 3, 3
+_STRIDE, _MOST_STRIDES, _MOST_REFINEMENTS = 0.12, 3, 5
 _NEAR_ENOUGH = 0.002
 
 

@@ -55,11 +55,22 @@ def excesses(aims: list[Aim], forecast: Forecast, goal: Goal) -> list[float]:
     ]
 
 
+def bending(gauges: Sequence[Gauge], forecast: Forecast, goal: Goal) -> float:
+    """What it counts against a model that its rates lie beyond the firm limits and their leeway."""
+    beyond = [0.0]
+    for place, limits in goal.firm.items():
+        rates = forecast.readings[place].rates
+        distances = np.maximum(limits.low - rates, rates - limits.high)[gauges[place].steered]
+        beyond.append(distances.max(initial=0) - _FIRM_LEEWAY)
+    return _DEARER * max(beyond)
+
+
 def already_holds(gauges: Sequence[Gauge], forecast: Forecast, goal: Goal) -> bool:
     """Even where rows are short, what was measured must be within what was asked."""
     criteria = [(gauges[place].criterion, forecast.readings[place]) for place in goal.places]
     measured = [criterion.excess(criterion.value(reading.rates)) for criterion, reading in criteria]
-    return max([*measured, *excesses(aims_of(gauges, forecast, goal), forecast, goal), 0]) == 0
+    expected = excesses(aims_of(gauges, forecast, goal), forecast, goal)
+    return max([*measured, *expected, bending(gauges, forecast, goal)]) == 0
 
 
 def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal) -> Round:
@@ -73,8 +84,8 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
     multipliers = np.zeros(len(problem.scales))
     levels, pushes = layout.first_levels(start.readings), layout.zeros()
     aims = aims_of(gauges, forecast, goal)
-    # Doing nothing bends no firm limit, so it stands if every round does far worse.
-    nothing = max([_FIRM_LEEWAY, *excesses(aims, start, goal)])
+    # Doing nothing stands if every round does far worse.
+    nothing = max([_FIRM_LEEWAY, *excesses(aims, start, goal)]) + bending(gauges, start, goal)
     response = _Response(np.ones(layout.rate_starts[-1]))
     rounds = [Round(nothing, np.inf, problem.correction(multipliers), start)]
     for _ in range(_MOST_ROUNDS):
@@ -97,17 +108,14 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
         bent_by = left[layout.is_firm].max(initial=0)
         missed_by, is_bent = max([*found, bent_by - _SETTLED]), bent_by > _FIRM_LEEWAY
         allowed = tolerance * (goal.confidence is None)
-        rank = max(missed_by, allowed) + _DEARER * max(bent_by - _FIRM_LEEWAY, 0)
+        rank = max(missed_by, allowed) + bending(gauges, forecast, goal)
         rounds.append(Round(rank, local.cost, correction, forecast))
 
         # While a firm limit is bent, the constraints push no harder, and so give way to it.
         harder = bands.excess(local.rates, levels)
         pushes = np.where(is_bent & ~layout.is_firm, pushes, harder) * layout.is_pushed(aims, found)
         moves = rates - layout.flat_rates(before.readings)
-        response, moved = (
-            response.seen(local.rates - first.rates, moves),
-            np.abs(moves[bands.rate]).max(),
-        )
+        response, moved = response.seen(local.rates - first.rates, moves), np.abs(moves).max()
         is_tight = max(found, default=0) > -2 * tolerance or moved < tolerance
         if missed_by <= allowed and is_tight:
             break

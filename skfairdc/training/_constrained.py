@@ -28,6 +28,7 @@ class _Stage(NamedTuple):
 
 _PENALISED = _Stage(EnsembleObjective, 0.4, 0.5, 6)
 _PRICED = _Stage(PricedObjective, 1.0, 0.7, 16)
+_MOST_PRICED_STAGES = 3  # the later ones only if the constraints are missed
 _CLEARLY = 0.003  # of a rate or of accuracy: more than two like models differ by on Adult
 
 
@@ -63,7 +64,9 @@ class _TwoStages:
                 objective.fairness_weight.fill_(self.gentle * weight)
 
         if not (is_corrected and guide.key in trainer.guided):
-            trainer.guided[guide.key] = self._train(guide.weight, trainer.folded, update)
+            trainer.guided[guide.key] = self._train(
+                self.first, guide.weight, trainer.folded, update
+            )
         trained, scores, _ = trainer.guided[guide.key]
         outcome = self._outcome(scores)
         return (self.first.trained, plain) if _is_better(plain, outcome) else (trained, outcome)
@@ -75,37 +78,43 @@ class _TwoStages:
             return self.first.trained, self.free.steer()
 
         def update(module: Any, objective: Any) -> None:
-            scores = self.first.scores if module is None else trainer.score(module)
+            scores = members.scores if module is None else trainer.score(module)
             objective.charge(guide.update(scores), guide.worth)
 
         cells = np.column_stack([plan.training_codes[place] for place in plan.places])
-        trained, scores, _ = self._train(1.0, replace(trainer.folded, priced=cells), update)
-        return trained, self._outcome(scores)
+        rows, members, tried = replace(trainer.folded, priced=cells), self.first, []
+        for _ in range(_MOST_PRICED_STAGES):
+            members = self._train(members, 1.0, rows, update)
+            tried.append((members.trained, self._outcome(members.scores)))
+            if tried[-1][1].excess < _CLEARLY:
+                break
+        return min(tried, key=lambda each: each[1].excess)
 
-    def _train(self, weight: float, rows: Rows, update: Callable[[Any, Any], None]) -> Members:
-        trainer, stage, (trained, _, configuration) = self.trainer, self.stage, self.first
+    def _train(
+        self, start: Members, weight: float, rows: Rows, update: Callable[[Any, Any], None]
+    ) -> Members:
+        trainer, stage, configuration = self.trainer, self.stage, self.first.configuration
         searching = bool(configuration.ticket and configuration.ticket.ends_in_a_search)
         before = configuration.settings(len(rows), trainer.seed, trainer.device, searching)
         epochs = max(round(stage.length * before.max_epochs), 1)
         rate = stage.learning_rate * before.learning_rate
         second = replace(configuration, max_epochs=epochs, learning_rate=rate)
         every = max(replace(before, max_epochs=epochs).steps(len(rows)) // stage.n_updates, 1)
-        guided = Guided(update, every, None if self.plan.request.correction else self._settle)
-        module, weight = copy.deepcopy(trained.module), self.gentle * weight
+
+        def finish(module: Any, move_to: Callable[[float], None]) -> None:
+            """With no correction, the weights themselves must stop at the right place."""
+
+            def excess(share: float) -> float:
+                move_to(share)
+                return self._outcome(trainer.score(module)).excess
+
+            move_to(settle(excess, self._outcome(start.scores).excess))
+
+        guided = Guided(update, every, None if self.plan.request.correction else finish)
+        module, options = copy.deepcopy(start.trained.module), (second, start.trained, [guided])
         with trainer.seeded():
-            trained = trainer.train(
-                module, stage.objective, weight, rows, second, trained, [guided]
-            )
+            trained = trainer.train(module, stage.objective, self.gentle * weight, rows, *options)
         return Members(trained, trainer.score(trained.module), second)
-
-    def _settle(self, module: Any, move_to: Callable[[float], None]) -> None:
-        """With no correction to finish, the weights themselves must stop at the right place."""
-
-        def excess(share: float) -> float:
-            move_to(share)
-            return self._outcome(self.trainer.score(module)).excess
-
-        move_to(settle(excess, self.free.steer().excess))
 
     def _outcome(self, scores: Scores) -> Outcome:
         return hold_out(self.plan, scores, self.trainer.scored, self.free).steer()
@@ -115,4 +124,5 @@ def _is_better(plain: Outcome, penalised: Outcome) -> bool:
     """Whether the penalty did harm: to the constraints, or else to accuracy."""
     nearer = max(penalised.excess, 0) - max(plain.excess, 0)
     lost = (plain.score or 0) - (penalised.score or 0)
-    return nearer > _CLEARLY or (nearer > -_CLEARLY and lost > _CLEARLY)
+    is_overshot = penalised.excess < plain.excess - _CLEARLY
+    return nearer > _CLEARLY or (nearer > -_CLEARLY and lost > _CLEARLY * (not is_overshot))
