@@ -1,5 +1,6 @@
-"""Accuracy and test gap when a gap of 0.01 is asked for, beside the peers."""
+"""Accuracy, test gap and time to fit when a gap of 0.01 is asked for, beside the peers."""
 
+import time
 from functools import partial
 
 import numpy as np
@@ -12,8 +13,7 @@ MODELS = [
     ("OxonFair", peers.oxonfair, (5, 20)),
     ("ThresholdOptimizer", peers.thresholds, (5, 20)),
     ("ExponentiatedGradient", peers.reduction, (5,)),
-    ('skfairdc, `agg="mean"`', partial(peers.ours, agg="mean"), (5, 20)),
-    ("skfairdc, `correction=False`", partial(peers.ours, correction=False), (5,)),
+    ("skfairdc, `correction=False`", partial(peers.ours, correction=False), (5, 20)),
 ]
 
 
@@ -26,12 +26,14 @@ def main() -> None:
                 scores = []
                 for seed in range(max(counts)):
                     train, test = split(data, seed)
-                    decisions = fit(train, constraints, seed)(test)
+                    start = time.perf_counter()
+                    predict = fit(train, constraints, seed)
+                    taken, decisions = time.perf_counter() - start, predict(test)
                     reached = gap(test.y, decisions, sensitive_features=test.z)
-                    scores.append([np.mean(decisions == test.y), reached])
+                    scores.append([np.mean(decisions == test.y), reached, taken / 100])
                 for count in counts:
                     row = rows.setdefault((count, model), {"Seeds": count, "Model": model})
-                    row[f"{name} {label}"] = "{:.2f} / {:.2f}".format(
+                    row[f"{name} {label}"] = "{:.2f} / {:.2f} / {:.1f} s".format(
                         *100 * np.mean(scores[:count], 0)
                     )
     show(sorted(rows.values(), key=lambda row: row["Seeds"]))

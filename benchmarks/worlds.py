@@ -167,7 +167,7 @@ WORLDS = {
     "white": World(_table(20_000, "RAC1P == 1", "OCCP", "POBP")),
     "minority": World(_table(20_000, "RAC1P == 8", "OCCP", "POBP")),
     "races": World(_table(50_000, "race")),
-    "races by sex": World(_table(50_000, "2 * race + SEX")),
+    "races by sex": World(_table(50_000, "2 * race + SEX - 1")),
     "sex, race and age": World(_table(50_000, "4 * race + 2 * SEX + (AGEP > 40)"), 0.02),
     "classes": World(_made(_three_classes, 20_000)),
     "embeddings": World(partial(_from_table, faces, 5000), 0.02),

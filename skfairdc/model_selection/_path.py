@@ -11,7 +11,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.parallel import Parallel, delayed
 
 from skfairdc.constraints import Parity
-from skfairdc.constraints._named import NAMES, as_constraints
+from skfairdc.constraints._named import NAMES, SCORE_PARITY, as_constraints
 from skfairdc.estimators._steered import BaseSteered, Prepared
 from skfairdc.inputs import check_parameters
 from skfairdc.model_selection._figures import favourable_class, usefulness
@@ -174,6 +174,8 @@ def _with_bound(parity: str | Parity, name: str, value: float) -> list[Any]:
         return [replace(parity, **bounds)]
     if name == "max_gap":
         return [parity]  # a name takes the estimator's
+    if parity == SCORE_PARITY:
+        raise ValueError(f'"{parity}" takes no ratio. Vary max_gaps.')
     rates = ["tpr", "fpr"] if parity == "equalized_odds" else [NAMES[parity]]
     return [Parity(rate, min_ratio=value) for rate in rates]
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from skfairdc.steering._aims import Limits, guards
 from skfairdc.steering._correction import Correction, Scores
@@ -14,7 +15,7 @@ from skfairdc.steering._evidence import Outcome, gather_evidence
 from skfairdc.steering._forecast import Forecast, Forecaster, Gauge
 from skfairdc.steering._known import one_hot
 from skfairdc.steering._plan import Plan
-from skfairdc.steering._smoothed import Counted, Smoothed
+from skfairdc.steering._smoothed import Counted, Smoothed, Volume
 from skfairdc.steering._steer import Goal, already_holds, steer
 
 # A cell of this many rows is half counted by its real members, and half by the inferred ones.
@@ -161,7 +162,24 @@ class HeldOut:
         if plan.request.has_operating_point and n_outputs == 2:
             shifted = np.arange(2) == plan.request.favourable
         free.append(shifted & is_shifted)
-        return Smoothed(forecaster.decisions, self.memberships, free, self.counted)
+        decisions, volume = forecaster.decisions, None
+        is_many = sum(gauges[place].cells.shape[1] for place in goal.places) > 2
+        if n_outputs == 2 and is_many and goal.firm and not plan.request.budget():
+            volume = self._free_volume(decisions)
+        return Smoothed(decisions, self.memberships, free, self.counted, volume)
+
+    def _free_volume(self, decisions: Decisions) -> Volume:
+        """The unconstrained share of the second class, less the noise in the model's intercept."""
+        chances, error = softmax(decisions.believed, axis=0)[1], 0.0
+        if self.targets is not None:
+            spread = self.costs @ (chances * (1 - chances)) + 1e-3
+            error = np.clip(self.costs @ (chances - self.targets) / spread, -0.2, 0.2)
+        weights = np.ones(len(chances)) if self.weights is None else self.weights
+        decided, weights = (
+            decisions.decide(decisions.believed - [[0], [error]]),
+            weights / weights.sum(),
+        )
+        return Volume(weights @ decided, weights)
 
     def _counted(self, place: int) -> Counted:
         """The solver counts a small group by the rows that seem to belong to it.

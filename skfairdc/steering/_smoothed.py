@@ -13,6 +13,9 @@ from skfairdc.steering._decisions import Decisions, Directions, Margin
 from skfairdc.steering._solver import Local
 
 _LEAST_SCALE = 1e-3
+# Among many groups, accuracy hardly depends on how many rows are selected, and the seed would
+# decide that. This price on the squared drift holds it, for 0.2 points on eight groups of ACS.
+_PULL = 10
 
 
 class Counted(NamedTuple):
@@ -21,6 +24,13 @@ class Counted(NamedTuple):
     criterion: Criterion
     cells: Cells
     weights: np.ndarray
+
+
+class Volume(NamedTuple):
+    """Of two classes, the ``share`` of the second that the decisions should stay near."""
+
+    share: float
+    weights: np.ndarray  # (n,), with a sum of 1
 
 
 class Smoothed:
@@ -33,6 +43,7 @@ class Smoothed:
     free : list of boolean arrays
         Shaped as a correction's multipliers, and last as its shift.
     counted : list of Counted
+    volume : Volume or None
     """
 
     def __init__(
@@ -41,7 +52,9 @@ class Smoothed:
         memberships: Sequence[np.ndarray],
         free: Sequence[np.ndarray],
         counted: Sequence[Counted],
+        volume: Volume | None = None,
     ) -> None:
+        self.volume = volume
         self.decisions, self.free, self.counted = decisions, free, counted
         outputs = decisions.uncorrected
         self.blank = Correction([], np.zeros(len(outputs)), decisions.anchor[:, 0].astype(float))
@@ -79,13 +92,23 @@ class Smoothed:
     def local(self, smoothing: float, multipliers: np.ndarray) -> Local:
         margin = self.decisions.margin(self.corrected(multipliers), self.directions, smoothing)
         rates, slopes = zip(*(_rates(*each, margin) for each in self.counted), strict=True)
+        drift, drifting = self._drift(margin)
         return Local(
-            margin.cost + self.ridge @ multipliers**2 / 2,
-            margin.cost_slope + self.ridge * multipliers,
-            margin.cost_curvature + np.diag(self.ridge),
+            margin.cost + self.ridge @ multipliers**2 / 2 + _PULL * drift**2 / 2,
+            margin.cost_slope + self.ridge * multipliers + _PULL * drift * drifting,
+            margin.cost_curvature + np.diag(self.ridge) + _PULL * np.outer(drifting, drifting),
             np.concatenate(rates),
             np.concatenate(slopes),
         )
+
+    def _drift(self, margin: Margin) -> tuple[float, np.ndarray]:
+        """How far the second class's share is from the ``volume``, and the slopes of that."""
+        if self.volume is None:
+            return 0.0, np.zeros(len(self.scales))
+        wanted, weights = self.volume
+        changes = weights[margin.rows] * (2 * margin.others - 1)
+        share = weights @ margin.decisions + changes @ margin.crossed
+        return share - wanted, margin.slopes @ changes
 
 
 def _rates(

@@ -12,7 +12,7 @@ from skfairdc.constraints import RATES, Bound, Parity
 from skfairdc.constraints._cells import Cells
 from skfairdc.inputs import read_sample
 from skfairdc.steering import Correction, Decisions, Labelled, Plan, Request, Scores, hold_out
-from skfairdc.steering._smoothed import Counted, Smoothed
+from skfairdc.steering._smoothed import Counted, Smoothed, Volume
 
 
 @pytest.fixture
@@ -32,7 +32,13 @@ def test_the_slopes_equal_finite_differences(rng, rate, n_classes):
     decisions = Decisions.of(logits, np.full(n_rows, 1 / n_rows), np.zeros(n_classes))
     free = [np.ones((n_classes, 3, n_groups), bool), np.ones(n_classes, bool)]
     counted = Counted(criterion, cells, np.eye(n_groups, dtype="f4")[groups])
-    problem = Smoothed(decisions, [membership], free, [counted])
+    problem = Smoothed(
+        decisions,
+        [membership],
+        free,
+        [counted],
+        Volume(0.4, decisions.costs) if n_classes == 2 else None,
+    )
 
     here, way = rng.normal(0, 0.1, (2, len(problem.scales)))
     at, before, after = (problem.local(0.1, here + step * way) for step in (0, -0.01, 0.01))
