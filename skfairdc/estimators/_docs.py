@@ -9,7 +9,8 @@ Documented = TypeVar("Documented", bound=type)
 _PARAMETERS = """
 constraints : name, Parity, Bound or a list of them, default="demographic_parity"
     The other names are "equalized_odds", "equal_opportunity", "false_positive_rate_parity",
-    "predictive_parity" and "accuracy_parity". Each stands for parity within ``max_gap``.
+    "predictive_parity", "accuracy_parity" and, for parity at every threshold, "score_parity".
+    Each stands for parity within ``max_gap``.
 selection_rate : float, default=None
     The share of new rows that get the favourable class. For two classes.
 threshold : float, default=None
@@ -19,8 +20,8 @@ confidence : float, default=None
     From 0.5 to 0.99: the constraints all hold on the population in at least this share of fits.
     By default they hold on average.
 fairness_weight : "auto" or float, default="auto"
-    "auto" steers to the constraints. A number is the penalty's weight λ, with no steering
-    and no correction. 0 gives an unconstrained model.
+    "auto" steers to the constraints, and finds λ. A number is the penalty's weight λ, with no
+    steering and no correction. 0 gives an unconstrained model.
 max_gap : float, default=0.02
     The ceiling on the gap of ``predict`` on new rows, for a constraint given by name.
 agg : {"max", "mean"}, default="max"
@@ -28,7 +29,7 @@ agg : {"max", "mean"}, default="max"
 correction : bool or "known", default=True
     True moves the outputs along a group that the model infers. "known" reads each row's attribute
     to predict, from named columns of ``X`` or from ``sensitive_features``. False infers no group:
-    a network then meets the constraints by its penalty's weight alone, in several fits.
+    a network then meets the constraints by its loss alone.
 pos_label : label, default=None
     The favourable class. Labels 0/1, ±1 and booleans need none.
 class_weight : dict or "balanced", default=None
@@ -49,7 +50,8 @@ categorical_features : names, positions, mask or "from_dtype", default="from_dty
 encoding : "auto" or None, default="auto"
     None hands a numeric ``X``, or the pixels, to the network as they are.
 hidden_layer_sizes : "auto", int or sequence of int, default="auto"
-    Of the built-in network, or of the head of "resnet18". "auto" is one layer of 32, or 100.
+    Of the built-in network, or of the head of "resnet18". "auto" is one layer of 32,
+    unless out-of-fold rows favour two; or for that head one of 100.
 module : "resnet18", a torch module or its class, default=None
     In place of the built-in network. It maps a float batch to a logit for each class, or to
     one logit for two. An instance is copied, and training starts from its weights.

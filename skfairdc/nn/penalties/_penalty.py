@@ -57,8 +57,8 @@ class Penalty(nn.Module):
     splits_by_label : bool
         Whether it compares within labels by itself, and so sees whole batches under any criterion.
     gentle_weight : float
-        A weight that narrows a gap only a little, as ``fairness_weight="auto"`` needs. Any more,
-        and a loose ``max_gap`` could not be reached.
+        A weight that narrows a gap only a little. ``fairness_weight="auto"`` counts in multiples
+        of it, and takes eight of them to close about half of a gap.
     """
 
     needs_features = needs_inputs = splits_by_label = False
