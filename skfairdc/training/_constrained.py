@@ -60,10 +60,11 @@ class _TwoStages:
 
         def update(module: Any, objective: Any) -> None:
             if module is not None:
-                weight = guide.update(trainer.score(module, guide.rows))
+                weight = guide.update(score(module))
                 objective.fairness_weight.fill_(self.gentle * weight)
 
         if not (is_corrected and guide.key in trainer.guided):
+            score = trainer.scorer(guide.rows)
             trainer.guided[guide.key] = self._train(
                 self.first, guide.weight, trainer.folded, update
             )

@@ -2,10 +2,10 @@
 
 import copy
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,16 +141,19 @@ class Trainer:
         plan = self.plan
         return replace(self.rows, cells=plan.inferred_targets(), folds=plan.folds(self.seed))
 
-    def score(self, ensemble: Ensemble, rows: np.ndarray | None = None) -> Scores:
-        """On the scored rows, or on some of them."""
-        inputs = self.measured_inputs if rows is None else self._inputs(self._among_scored(rows))
-        folds = np.zeros(inputs.shape[0], int)
-        if self.validation is None:
-            folds = self.folded.folds[self.scored if rows is None else self._among_scored(rows)]
-        return score_members(ensemble, inputs, folds, self.device)
+    def score(self, ensemble: Ensemble) -> Scores:
+        return score_members(ensemble, self.measured_inputs, self._folds(self.scored), self.device)
 
-    def _among_scored(self, rows: np.ndarray) -> np.ndarray:
-        return rows if isinstance(self.scored, slice) else self.scored[rows]
+    def scorer(self, rows: np.ndarray) -> Callable[[Ensemble], Scores]:
+        """The same on some of the scored rows, which it encodes once."""
+        rows = rows if isinstance(self.scored, slice) else self.scored[rows]
+        given = {"inputs": self._inputs(rows), "folds": self._folds(rows), "device": self.device}
+        return partial(score_members, **given)
+
+    def _folds(self, rows: Any) -> np.ndarray:
+        if self.validation is None:
+            return self.folded.folds[rows]
+        return np.zeros(len(self.plan.measured.sample), int)[rows]
 
     def is_constant(self, module: nn.Module) -> bool:
         """Whether its predictions hardly vary, on a sample of the training rows."""

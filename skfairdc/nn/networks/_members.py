@@ -48,7 +48,9 @@ class StackedMLP(nn.ModuleList):
     ) -> None:
         layers: list[nn.Module] = []
         for n_inputs, n_outputs in pairwise(sizes):
-            layers += [StackedLinear(n_members, n_inputs, n_outputs, generator), nn.ReLU()]
+            # In place, unless the features may be what it would overwrite.
+            activation = nn.ReLU(inplace=feature_layer is None)
+            layers += [StackedLinear(n_members, n_inputs, n_outputs, generator), activation]
         super().__init__(layers[:-1])
         self.design = {"n_members": n_members, "sizes": list(sizes), "feature_layer": feature_layer}
         names = [str(place) for place in range(len(self))]
