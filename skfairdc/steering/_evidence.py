@@ -60,6 +60,7 @@ class Outcome(NamedTuple):
     is_constant: bool
     changed_share: float
     score: float | None
+    merit: float  # the score with each row weighed by its cost, or 0 with no targets
     messages: list[str]
     out_of_fold: np.ndarray  # corrected outputs, less the anchor
     targets: Any
@@ -94,9 +95,10 @@ def gather_evidence(
     final = forecaster.final(correction)
     is_constant = decisions.is_constant(final, plan.training.targets)
     changed = decisions.decide(final) != decisions.decide(held_out.scores.outputs.mean(0))
-    score = None
+    score, merit = None, 0.0
     if held_out.targets is not None:
         score = decisions.score(forecast.out_of_fold, held_out.targets, weights)
+        merit = decisions.score(forecast.out_of_fold, held_out.targets, held_out.costs)
     messages = [
         *_about_small_groups(gauges),
         *_about_misses(aims, found, goal, forecast, plan, is_constant),
@@ -114,6 +116,7 @@ def gather_evidence(
         is_constant,
         float(np.average(changed, weights=weights)),
         score,
+        merit,
         messages,
         forecast.out_of_fold - decisions.anchor,
         held_out.targets,

@@ -59,14 +59,17 @@ class _HeldOutScores(HeldOut):
             leads = final[1] * (2 * request.favourable - 1)
             anchor = request.anchor(cut(leads, request.selection_rate, self.weights))
         decisions, score = Decisions.of(logits, self.class_costs, anchor), None
+        merit = 0.0
         if self.targets is not None:
             score = decisions.score(logits, self.targets, self.weights)
+            merit = decisions.score(logits, self.targets, self.class_costs)
         changed = decisions.decide(logits) != decisions.decide(self.logits)
         line = np.array([self.centre, self.spread, intercept, slope])
         return outcome._replace(
             correction=replace(outcome.correction, line=line, anchor=anchor),
             changed_share=float(np.average(changed, weights=self.weights)),
             score=score,
+            merit=merit,
             out_of_fold=logits - anchor[:, None],
         )
 

@@ -124,6 +124,6 @@ class _TwoStages:
 def _is_better(plain: Outcome, penalised: Outcome) -> bool:
     """Whether the penalty did harm: to the constraints, or else to accuracy."""
     nearer = max(penalised.excess, 0) - max(plain.excess, 0)
-    lost = (plain.score or 0) - (penalised.score or 0)
+    lost = plain.merit - penalised.merit
     is_overshot = penalised.excess < plain.excess - _CLEARLY
     return nearer > _CLEARLY or (nearer > -_CLEARLY and lost > _CLEARLY * (not is_overshot))
