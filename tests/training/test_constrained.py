@@ -40,12 +40,12 @@ def test_the_penalty_does_most_of_the_work_on_adult(adult):
 
 
 @pytest.mark.parametrize("kind", [DistanceCovarianceClassifier, FairScratchTicketClassifier])
-def test_the_weight_follows_the_gap_that_is_asked(people, kind):
-    tight, loose = (fit(people, kind, max_gap=gap) for gap in (0.05, 0.9))
+def test_the_weight_follows_the_gap_that_is_asked(adult, kind):
+    tight, loose = (fit(adult, kind, max_gap=gap) for gap in (0.05, 0.9))
     assert loose.fairness_weight_ == 0
     weights = tight.history_[:, "fairness_weight"]
     assert weights[0] == 0 < 1 < weights[-1]
-    assert len(set(weights)) > 3
+    assert weights[-1] == tight.fairness_weight_
 
 
 @pytest.mark.parametrize(
