@@ -76,9 +76,9 @@ class Forecast(NamedTuple):
         Between two groups, steering only chooses how far to go, which flatters nothing. Among more
         rates it also chooses a way, and favours one on which the measured rows happen to respond.
         """
-        readings = []
+        n_rates = sum(int(np.sum(~np.isnan(each.rates))) for each in self.readings)
+        readings, freedom = [], 1 - 2 / max(n_rates, 2)
         for (rates, draws), first in zip(self.readings, start.readings, strict=True):
-            freedom = 1 - 2 / max(int(np.sum(~np.isnan(rates))), 2)
             most = _LUCK * freedom * draws.std(0)
             back = (first.rates - rates).clip(-most, most)
             readings.append(Uncertain(rates + back, draws + back))
