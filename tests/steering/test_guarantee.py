@@ -48,6 +48,7 @@ def test_rows_that_cannot_certify_say_how_many_would(draw):
     assert fit(model, draw(needed)).constraints_.loc[0, "holds"]
 
 
+@pytest.mark.filterwarnings("ignore:.* says little")  # about an eighth are selected
 def test_a_gap_is_not_closed_by_selecting_fewer_of_everyone(draw):
     def hidden(data):
         """The group can hardly be inferred, so the cheap way to parity is to select few."""
