@@ -95,6 +95,6 @@ def rate_weights(
     rate: Rate, n_classes: int, favourable: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """A criterion's ``hits`` and ``among``, with a rate for each favourable class."""
-    hits, among = (each[favourable] for each in rate.weights(n_classes))
-    is_label_free = (hits == hits[:, :1]).all() and (among == among[:, :1]).all()
-    return (hits[:, :1], among[:, :1]) if is_label_free else (hits, among)
+    n_labels = n_classes if rate.needs_labels else 1
+    hits, among = (each[favourable] for each in rate.weights(n_classes, n_labels))
+    return hits, among

@@ -59,12 +59,17 @@ class Rate:
         """With each class as the favourable one; NaN where there is no row to count."""
         return ratio(counts.total(self.hits), counts.total(self.among))
 
-    def weights(self, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    def weights(self, n_classes: int, n_labels: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """What a row adds to ``hits`` and to ``among``: (favourable class, label, decision)."""
-        labelled, decided = np.broadcast_arrays(np.eye(n_classes)[:, None], np.eye(n_classes))
+        classes = np.eye(n_classes)
+        labelled, decided = np.broadcast_arrays(classes[:n_labels, None], classes)
         one_row = Confusion(labelled, decided, labelled * decided)
         hits, among = (np.moveaxis(one_row.total(each), -1, 0) for each in (self.hits, self.among))
         return hits, among
+
+    @property
+    def needs_labels(self) -> bool:
+        return any((each != each[:, :1]).any() for each in self.weights(3))
 
     @property
     def needs_favourable_class(self) -> bool:

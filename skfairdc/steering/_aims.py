@@ -91,7 +91,7 @@ class Room:
             typical = np.sqrt(np.square(self.errors).sum(1, keepdims=True) / count)
             self.unit = ((self.errors + typical) / 2).clip(_LEAST_UNIT)
             # Among many groups some are far out by chance, and chasing those would wreck the model.
-            self.floor = ndtri(1 - 1 / count) * self.errors / np.sqrt(2) * (not confident)
+            self.floor = _furthest_by_chance(gauge) * self.errors / np.sqrt(2) * (not confident)
 
     def limits(self, n_errors: float) -> Limits:
         kind, bound = self.criterion.kind, self.criterion.bound
@@ -108,6 +108,11 @@ class Room:
         if kind == "at_least":
             return Limits(np.minimum(bound + margin, 1), unbounded)
         return Limits(-unbounded, np.maximum(bound - margin, 0))
+
+
+def _furthest_by_chance(gauge: Gauge) -> np.ndarray:
+    """In standard errors, for each rate: how far out one of its groups is likely to lie."""
+    return ndtri(1 - 1 / gauge.counted.sum(1, keepdims=True).clip(2))
 
 
 def limits_that_hold(
@@ -150,6 +155,9 @@ def guards(gauge: Gauge, start: Uncertain) -> Limits:
     guarded = np.isin(np.arange(len(rates)) % len(criterion.hits), criterion.guarded)[:, None]
     sizes = gauge.sizes * gauge.counted
     average = (np.nansum(sizes * rates, axis=1) / sizes.sum(1).clip(1e-30))[:, None]
-    slack = np.minimum(start.draws.std(0), _MOST_GUARD_SLACK)
+    errors = start.draws.std(0)
+    # Among many small groups, chance alone puts some on the wrong side of the average.
+    chance = _furthest_by_chance(gauge) * errors - 2 * _MOST_GUARD_SLACK
+    slack = np.maximum(np.minimum(errors, _MOST_GUARD_SLACK), chance)
     low = np.where(guarded & (rates < average), rates - slack, -np.inf)
     return Limits(low, np.where(guarded & (rates > average), rates + slack, np.inf))

@@ -109,7 +109,7 @@ class Correction:
                 if features.shape[1] == 1:
                     sums = weights[:, basis] @ features[:, 0]
                 else:
-                    sums = (weights[:, basis, :, None] * features).sum(2)
+                    sums = (weights[:, basis, None] @ features)[:, :, 0]
                 moved = moved - (sums if factor is None else sums * factor)
         return moved
 

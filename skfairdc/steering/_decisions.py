@@ -167,13 +167,13 @@ class QuantityDecisions(Decisions):
         rows = np.flatnonzero((others >= 0) & (others < N_BINS))
         along, change = directions.matrix, self.believed[0] - outputs[0]
         # The edges move with the rows beside them; only a row's motion against those counts.
-        sums = np.stack([np.bincount(decisions, each, N_BINS) for each in along])
+        sums = along @ np.eye(N_BINS, dtype=along.dtype)[decisions]
         drift = (sums / np.bincount(decisions, minlength=N_BINS).clip(1)).astype(along.dtype)
         slopes = along.take(rows, axis=1) - drift.take(decisions[rows], axis=1)
-        slopes *= (-sides / widths)[rows]
+        slopes *= (-sides / widths)[rows].astype(along.dtype)
         weighted = along * self.costs.astype(along.dtype)
         # The cost is the squared change, which is what it adds to the squared error.
-        cost = self.costs @ change**2, 2 * weighted @ change, 2 * weighted @ along.T
+        cost = self.costs @ change**2, 2 * (weighted @ change), 2 * (weighted @ along.T)
         return Margin(decisions, rows, others[rows], np.abs(offsets[rows]), slopes, *cost)
 
     def score(self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> float:

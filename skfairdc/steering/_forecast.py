@@ -16,7 +16,7 @@ from skfairdc.steering._decisions import Decisions
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_CELLS = 2000, 100, 200_000
 # In standard errors. Over 60 fits to four races, new rows fell short by about 0.15 of one.
 _LUCK = 0.3
-_CHUNK_ROWS = 16_384  # which stay in cache
+_CHUNK_CELLS = 2**18  # of scores, which stay in cache
 
 
 class Gauge:
@@ -61,7 +61,9 @@ class Gauge:
         rates, draws = Uncertain.of(self.criterion, self.cells, table, self._normal)
         # A group of which nobody is selected any more has no precision, and that is no parity.
         rates = np.where(self.counted, np.nan_to_num(rates), np.nan)
-        return Uncertain(rates, rates + np.nan_to_num(draws - draws.mean(0)))
+        # With the draws innermost, reducing over a few groups is ten times faster.
+        draws = np.asfortranarray(draws)
+        return Uncertain(rates, np.add(rates, np.nan_to_num(draws - draws.mean(0)), order="F"))
 
 
 class Forecast(NamedTuple):
@@ -125,8 +127,7 @@ class Forecaster(NamedTuple):
 
     def _moved(self, correction: Correction) -> np.ndarray:
         outputs, memberships, _ = self.scores
-        chunks = (
-            np.s_[..., at : at + _CHUNK_ROWS] for at in range(0, outputs.shape[-1], _CHUNK_ROWS)
-        )
+        step = 256 + _CHUNK_CELLS // sum(each[..., 0].size for each in (outputs, *memberships))
+        chunks = (np.s_[..., at : at + step] for at in range(0, outputs.shape[-1], step))
         moved = [correction.moved(outputs[c], [each[c] for each in memberships]) for c in chunks]
         return np.concatenate(moved, axis=-1)

@@ -12,7 +12,9 @@ from skfairdc.steering._correction import Correction
 from skfairdc.steering._folds import FOLDS, deal_folds
 from skfairdc.steering._request import Request
 
-_MOST_CELLS = 500
+# At each of these limits, a fit on 20,000 rows stays within a minute and 4 GB.
+_MOST_CELLS, _MOST_CLASSES = 500, 100
+_MOST_RATES, _MOST_RATES_WITHIN_LABELS = 5000, 1000  # cells times classes
 _MOST_SCORES = 2**26  # rows times multipliers
 _FEWEST_KEPT = 500  # rows of a cell, whatever they cost
 _SURELY_SOME = 10  # expected rows, of which chance leaves none once in 20,000 times
@@ -154,6 +156,14 @@ class Plan:
             raise ValueError(
                 f"The constraints compare {n_cells} groups, counted in each stratum, and at most "
                 f"{_MOST_CELLS} can be steered. Merge groups."
+            )
+        n_classes, needs_labels = self.request.n_outputs, any(c.needs_labels for c in self.criteria)
+        most = _MOST_RATES_WITHIN_LABELS if needs_labels else _MOST_RATES
+        if n_classes > _MOST_CLASSES or n_cells * n_classes > most:
+            raise ValueError(
+                f"There are {n_classes} classes and {n_cells} groups. These constraints can be "
+                f"steered for at most {_MOST_CLASSES} classes, and {most:,} for the product of the "
+                "two. Merge classes or groups, or give a network a numeric fairness_weight."
             )
 
     def warn_of_duplicates(self) -> None:

@@ -10,9 +10,10 @@ from skfairdc.constraints._cells import Cells, slot_totals
 from skfairdc.constraints._criterion import Criterion
 from skfairdc.steering._correction import Correction
 from skfairdc.steering._decisions import Decisions, Directions, Margin
+from skfairdc.steering._patterns import Patterns, patterns_of
 from skfairdc.steering._solver import Local
 
-_LEAST_SCALE = 1e-3
+_LEAST_SCALE, _HIGHEST_PEAK = 1e-3, 3
 # Among many groups, accuracy hardly depends on how many rows are selected, and the seed would
 # decide that. This price on the squared drift holds it, for 0.2 points on eight groups of ACS.
 _PULL = 10
@@ -34,7 +35,7 @@ class Volume(NamedTuple):
 
 
 class Smoothed:
-    """The solver's multipliers are the entries of a correction that ``free`` marks.
+    """The solver's multipliers move those entries of a correction that ``free`` marks.
 
     Parameters
     ----------
@@ -54,35 +55,39 @@ class Smoothed:
         counted: Sequence[Counted],
         volume: Volume | None = None,
     ) -> None:
-        self.volume = volume
-        self.decisions, self.free, self.counted = decisions, free, counted
-        outputs = decisions.uncorrected
+        self.decisions, self.counted, self.volume = decisions, counted, volume
+        outputs, self.shifted = decisions.uncorrected, np.flatnonzero(free[-1])
         self.blank = Correction([], np.zeros(len(outputs)), decisions.anchor[:, 0].astype(float))
-        owners = np.concatenate([mask.nonzero()[0] for mask in free])
-        matrix, place = np.ones((len(owners), outputs.shape[1]), np.float32), 0
-        for membership, mask in zip(memberships, free, strict=False):
-            bases = self.blank.bases(outputs, membership)
-            for output, basis, cell in np.argwhere(mask):
-                features, factor = bases[basis]
-                matrix[place] = features[output % len(features), cell]
-                matrix[place] *= 1 if factor is None else factor[output]
-                place += 1
-        # At unit size, a rare group's direction is as easy for the solver as a common one's.
-        self.scales = (
-            np.sqrt(np.einsum("jn,jn->j", matrix, matrix) / matrix.shape[1]) + _LEAST_SCALE
-        )
+        self.patterns = patterns_of(memberships, free[:-1])
+        owners = np.concatenate([*(each.owners for each in self.patterns), self.shifted])
+        self.starts = np.cumsum([0, *(len(each.owners) for each in self.patterns)])
+        matrix = np.zeros((len(owners), outputs.shape[1]), np.float32)
+        *parts, shifts = np.split(matrix, self.starts[1:])
+        shifts[:] = 1
+        for part, membership, patterns in zip(parts, memberships, self.patterns, strict=True):
+            _fill(part, patterns, self.blank.bases(outputs, membership))
+        # At unit size, a rare group's direction is as easy for the solver as a common one's. But
+        # a step must not throw a small group past all its rows, where its rate has no slope left.
+        sizes = np.sqrt(np.einsum("jn,jn->j", matrix, matrix) / matrix.shape[1]) + _LEAST_SCALE
+        peaks = np.maximum(matrix.max(1), -matrix.min(1))
+        self.scales = np.maximum(sizes, peaks / _HIGHEST_PEAK)
         matrix /= self.scales[:, None]
         self.directions = Directions(matrix, owners)
+        # The more classes, the closer together their logits lie.
+        self.longest_step = float(np.clip(4 / len(outputs), 0.5, 2))
         # With few rows, free multipliers would fit their noise. The shift is one number, and safe.
-        self.ridge = min(5000 / matrix.shape[1] ** 2, 0.01) * (np.arange(len(owners)) < place)
+        is_of_groups = np.arange(len(owners)) < self.starts[-1]
+        self.ridge = min(5000 / matrix.shape[1] ** 2, 0.01) * is_of_groups * (sizes / self.scales) ** 2
 
     def correction(self, multipliers: np.ndarray) -> Correction:
-        ends = np.cumsum([mask.sum() for mask in self.free])
-        parts = [np.zeros(mask.shape) for mask in self.free]
-        values = np.split(multipliers / self.scales, ends[:-1])
-        for part, mask, value in zip(parts, self.free, values, strict=True):
-            part[mask] = value
-        return replace(self.blank, multipliers=parts[:-1], shift=parts[-1])
+        *values, shifts = np.split(multipliers / self.scales, self.starts[1:])
+        outputs, shift = np.arange(len(self.blank.shift))[:, None], self.blank.shift.copy()
+        shift[self.shifted] = shifts
+        parts = [
+            np.tensordot((owners == outputs) * value, weights, 1)
+            for (owners, weights), value in zip(self.patterns, values, strict=True)
+        ]
+        return replace(self.blank, multipliers=parts, shift=shift)
 
     def corrected(self, multipliers: np.ndarray) -> np.ndarray:
         outputs, (matrix, owners) = self.decisions.uncorrected, self.directions
@@ -111,6 +116,17 @@ class Smoothed:
         return share - wanted, margin.slopes @ changes
 
 
+def _fill(matrix: np.ndarray, patterns: Patterns, bases: list[tuple[Any, Any]]) -> None:
+    """Add to ``matrix`` (patterns, n) how far each pattern lowers its output."""
+    for basis, (features, factor) in enumerate(bases):
+        weights = patterns.weights[:, basis].astype(np.float32)
+        is_used = weights.any(1)
+        for output in np.unique(patterns.owners[is_used]):
+            own = is_used & (patterns.owners == output)
+            sums = weights[own] @ features[output % len(features)]
+            matrix[own] += sums if factor is None else sums * factor[output]
+
+
 def _rates(
     criterion: Criterion, cells: Cells, weights: np.ndarray, margin: Margin
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -128,14 +144,15 @@ def _rates(
     totals = (among @ table).clip(1e-6 * table.sum())
     rates = hits @ table / totals
     slopes = np.zeros((*rates.shape, len(margin.slopes)))
+    by_row = margin.slopes.T if len(rates) == 1 else np.ascontiguousarray(margin.slopes.T)
     # d(hits / among) = (d hits − rate · d among) / among, and a row moves few of the rates.
-    for rate in range(len(rates)):
-        for counts, factor in ((hits[rate], 1), (among[rate], -rates[rate, :, None])):
-            changes = (counts[other] - counts[own]).astype(np.float32)
-            if len(moving := np.flatnonzero(changes)):
-                rows: Any = moving if len(moving) < len(changes) else slice(None)
-                slopes[rate] += factor * ((near[rows].T * changes[rows]) @ margin.slopes.T[rows])
+    for counts, factors in ((hits, np.ones(rates.shape)), (among, -rates)):
+        for rate in np.flatnonzero(np.ptp(counts.reshape(-1, n_labels, n_decisions), axis=2).any(1)):
+            changes = (counts[rate].take(other) - counts[rate].take(own)).astype(np.float32)
+            moving = np.flatnonzero(changes != 0)
+            rows: Any = moving if len(moving) < len(changes) else slice(None)
+            slopes[rate] += factors[rate, :, None] * ((near[rows].T * changes[rows]) @ by_row[rows])
     slopes /= totals[..., None]
-    by_stratum = (each.reshape(-1, n_strata, n_groups, *each.shape[2:]) for each in (rates, slopes))
-    rates, slopes = (each.swapaxes(0, 1) for each in by_stratum)
+    shape = len(rates), n_strata, n_groups, -1
+    rates, slopes = (each.reshape(shape).swapaxes(0, 1) for each in (rates, slopes))
     return rates.ravel(), slopes.reshape(rates.size, -1)

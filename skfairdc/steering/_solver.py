@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 _MOST_STEPS = 20
-_LONGEST_STEP = 2.0
 _NEGLIGIBLE = 1e-5  # of cost: a thousandth of a point of accuracy
 
 
@@ -56,7 +55,7 @@ class Solution(NamedTuple):
     local: Local  # the problem around these multipliers
 
 
-def solve(problem: Callable[[np.ndarray], Local], bands: Bands, start: Solution) -> Solution:
+def solve(problem: Callable[[np.ndarray], Local], bands: Bands, start: Solution, longest_step: float) -> Solution:
     (multipliers, levels, here), damping = start, 1e-3
     for _ in range(_MOST_STEPS):
         model = _Model(here, levels, bands, damping)
@@ -64,7 +63,7 @@ def solve(problem: Callable[[np.ndarray], Local], bands: Bands, start: Solution)
         current = here.cost + bands.penalty(here.rates, levels)
         if current - model.value(step) < _NEGLIGIBLE:
             break
-        step *= _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP)
+        step *= longest_step / max(np.abs(step).max(), longest_step)
         move, rise = np.split(step, [len(multipliers)])
         there = problem(multipliers + move)
         # The levels cost nothing, so they are fitted anew to the rates that were really reached.

@@ -17,6 +17,9 @@ from skfairdc.steering._solver import Bands, Local, Solution, fit_levels, solve
 # where a usual price, 0.3 of accuracy for each unit of a gap, leaves a tenth of a point over.
 _PRICE, _STIFFEST = 0.01, 600
 _FIRM = 3 * _STIFFEST  # of a budget or a guard, to which the constraints must give way
+# Among more bands than this, some are left by chance alone. They share this much stiffness, or the
+# solver would give up most of the accuracy to fit their noise.
+_MOST_STIFF_BANDS = 64
 _MOST_ROUNDS = 10
 _SETTLED = 4e-4
 _NOISY_MOVE, _MOST_GAIN = 0.01, 5
@@ -96,7 +99,7 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
         offsets = layout.flat_rates(forecast.readings) - local.rates
         bands = bands._replace(offset=offsets[bands.rate] + pushes)
         here = Solution(multipliers, fit_levels(local.rates, levels, bands), local)
-        multipliers, levels, local = solve(model, bands, here)
+        multipliers, levels, local = solve(model, bands, here, problem.longest_step)
 
         correction = problem.correction(multipliers)
         before = forecast
@@ -108,7 +111,9 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
         bent_by = left[layout.is_firm].max(initial=0)
         missed_by, is_bent = max([*found, bent_by - _SETTLED]), bent_by > _FIRM_LEEWAY
         allowed = tolerance * (goal.confidence is None)
-        rank = max(missed_by, allowed) + bending(gauges, forecast, goal)
+        # All rounds that hold rank alike, so that the cheapest of them wins.
+        rank = missed_by * (missed_by > allowed) + bending(gauges, forecast, goal)
+        previous = rounds[-1]
         rounds.append(Round(rank, local.cost, correction, forecast))
 
         # While a firm limit is bent, the constraints push no harder, and so give way to it.
@@ -117,10 +122,16 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
         moves = rates - layout.flat_rates(before.readings)
         response, moved = response.seen(local.rates - first.rates, moves), np.abs(moves).max()
         is_tight = max(found, default=0) > -2 * tolerance or moved < tolerance
-        if missed_by <= allowed and is_tight:
+        is_dearer = previous[:2] < rounds[-1][:2]
+        if missed_by <= allowed and (is_tight or is_dearer):
             break
     # Decisions that flip in blocks keep it from settling, so take the cheapest round that holds.
     return min(rounds, key=lambda each: each[:2])
+
+
+def _stiffness(errors: np.ndarray, n_bands: int) -> np.ndarray:
+    price = _PRICE * min(_MOST_STIFF_BANDS / n_bands, 1)
+    return (price / errors.clip(1e-6) ** 2).clip(max=_STIFFEST)
 
 
 class _Response(NamedTuple):
@@ -189,11 +200,7 @@ class Layout:
         columns = []
         for run, (place, mask) in enumerate(zip(self.owners, self.masks, strict=True)):
             is_firm = run >= len(rooms)
-            stiffness = (
-                _FIRM
-                if is_firm
-                else (_PRICE / rooms[run].errors.clip(1e-6) ** 2).clip(max=_STIFFEST)
-            )
+            stiffness = _FIRM if is_firm else _stiffness(rooms[run].errors, mask.sum())
             positions = np.arange(mask.size).reshape(mask.shape)
             rate = self.rate_starts[place] + positions
             level = self.level_starts[place] + positions // mask.shape[1]
