@@ -5,14 +5,13 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
 from skfairdc.datasets._bunch import make_bunch, make_image_bunch
-from skfairdc.inputs import ImageFiles
+from skfairdc.inputs import ImageFiles, archive_members
 
 _IMAGES = "img_align_celeba"
 
@@ -33,6 +32,7 @@ def load_celeba(
     path : path
         The folder that holds ``list_attr_celeba.txt``, ``list_eval_partition.txt`` and
         ``img_align_celeba`` (a folder or a zip), directly or under ``Anno``, ``Eval`` and ``Img``.
+        The lists may be ``.csv`` files, and the images one folder deeper, as in Kaggle's copy.
     target : str, default="Smiling"
     sensitive : str or list of str, default="Male"
     size : int or (height, width), default=None
@@ -44,17 +44,20 @@ def load_celeba(
         As from :func:`load_utkface`, without ``skipped``. ``frame`` has each annotation as 0 or 1.
     """
     root = Path(path).expanduser()
-    listing = _find(root, "Anno", "list_attr_celeba.txt")
+    listing = _find(root, "Anno", "list_attr_celeba.txt", "list_attr_celeba.csv")
     frame = _read(listing, (-1, 1), skiprows=1).clip(lower=0)
-    partition = _find(root, "Eval", "list_eval_partition.txt")
-    parts = _read(partition, (0, 1, 2), names=["part"])["part"]
+    partition = _find(root, "Eval", "list_eval_partition.txt", "list_eval_partition.csv")
+    parts = _read(partition, (0, 1, 2), names=["part"]).iloc[:, 0]
     if len(unmatched := frame.index.symmetric_difference(parts.index)):
         raise ValueError(
             f"{listing} and {partition} differ in {len(unmatched)} files, such as {unmatched[0]}. "
             "One may be cut short: download it again."
         )
-    if (stated := pd.read_csv(listing, header=None, nrows=1).iloc[0, 0]) != len(frame):
-        warnings.warn(f"{listing} announces {stated} images, and lists {len(frame)}.", stacklevel=2)
+    if listing.suffix == ".txt":
+        stated = pd.read_csv(listing, header=None, nrows=1).iloc[0, 0]
+        if stated != len(frame):
+            message = f"{listing} announces {stated} images, and lists {len(frame)}."
+            warnings.warn(message, stacklevel=2)
     if target not in frame:
         raise ValueError(f"target must be one of {list(frame)}; got {target!r}.")
 
@@ -69,15 +72,20 @@ def _find(root: Path, folder: str, *names: str) -> Path:
     for path in (place / name for name in names for place in (root, root / folder)):
         if path.exists():
             return path
-    raise FileNotFoundError(f"{names[0]} is neither in {root} nor in its folder {folder}.")
+    raise FileNotFoundError(
+        f"{' or '.join(names)} is neither in {root} nor in its folder {folder}."
+    )
 
 
 def _read(path: Path, allowed: tuple[int, ...], **layout: Any) -> pd.DataFrame:
-    """A table of integers, indexed by file."""
+    """A table of integers, indexed by file. ``layout`` is that of the published text."""
+    layout = {"index_col": 0} if path.suffix == ".csv" else {"sep": r"\s+", **layout}
     try:
-        frame = pd.read_csv(path, sep=r"\s+", **layout)
+        frame = pd.read_csv(path, **layout)
     except ValueError as error:
         raise ValueError(f"{path} is not one of CelebA's lists: {error}") from error
+    if frame.columns.empty:
+        raise ValueError(f"{path} has a single column. Save it with commas between the values.")
     if frame.index.nlevels > 1:
         raise ValueError(f"{path} has rows of more values than it has columns. Download it again.")
     faulty = ~frame.isin(allowed).all(axis=1) | frame.index.duplicated()
@@ -90,11 +98,11 @@ def _read(path: Path, allowed: tuple[int, ...], **layout: Any) -> pd.DataFrame:
 def _images(root: Path, names: pd.Index, size: Any) -> ImageFiles:
     place = _find(root, "Img", _IMAGES, f"{_IMAGES}.zip")
     if place.is_dir():
-        archive, paths, present = None, [place / name for name in names], os.listdir(place)
+        place = place / _IMAGES if (place / _IMAGES).is_dir() else place
+        archive, paths = None, {name: os.path.join(place, name) for name in os.listdir(place)}
     else:
-        archive, paths = place, [f"{_IMAGES}/{name}" for name in names]
-        with ZipFile(place) as zipped:
-            present = [name.removeprefix(f"{_IMAGES}/") for name in zipped.namelist()]
-    if len(absent := names.difference(present)):
+        archive = place
+        paths = {path.rpartition("/")[2]: path for path in archive_members(str(place.absolute()))}
+    if len(absent := names.difference(list(paths))):
         raise FileNotFoundError(f"{place} lacks {len(absent)} listed images, such as {absent[0]}.")
-    return ImageFiles(paths, size, archive)
+    return ImageFiles([paths[name] for name in names], size, archive)

@@ -4,14 +4,13 @@ import hashlib
 import os
 import warnings
 from pathlib import Path, PurePosixPath
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch, check_random_state
 
 from skfairdc.datasets._bunch import make_image_bunch
-from skfairdc.inputs import IMAGE_SUFFIXES, ImageFiles, read_file
+from skfairdc.inputs import IMAGE_SUFFIXES, ImageFiles, archive_members, read_file
 
 _NAME = r"(?:^|/)(?P<age>\d+)_(?P<gender>[01])_(?P<race>[0-4])_[^/]*$"
 _TEST, _VALIDATION = 0.2, 0.15  # in each cell, as shares of the smallest
@@ -33,7 +32,8 @@ def load_utkface(
     Parameters
     ----------
     path : path
-        A folder or a zip file of images named ``age_gender_race_time.jpg``.
+        A folder, or a zip or tar file such as ``UTKFace.tar.gz``, of
+        images named ``age_gender_race_time.jpg``.
     alpha : float, default=1
         The imbalance of the training set: white men are ``alpha`` times as many as white women,
         and the reverse among other people. The validation and test sets are balanced, and do not
@@ -76,11 +76,7 @@ def _image_files(path: Path) -> list[str]:
     if path.is_dir():
         names = [file.as_posix() for file in path.rglob("*")]
     else:
-        try:
-            with ZipFile(path) as archive:
-                names = archive.namelist()
-        except BadZipFile as error:
-            raise ValueError(f"{path} is neither a folder nor a whole zip file.") from error
+        names = archive_members(str(path))
     shown = (name for name in names if not PurePosixPath(name).name.startswith("."))
     return sorted(name for name in shown if name.lower().endswith(IMAGE_SUFFIXES))
 

@@ -1,5 +1,6 @@
 """What users pass, as checked arrays: tables, images, labels, weights and the attribute."""
 
+from skfairdc.inputs._archives import archive_members, read_file
 from skfairdc.inputs._columns import is_free_text, is_quantity
 from skfairdc.inputs._containers import (
     Table,
@@ -7,15 +8,23 @@ from skfairdc.inputs._containers import (
     as_dense,
     as_pandas,
     as_table,
+    from_torch,
     is_documents,
     split_named_columns,
     take_rows,
 )
-from skfairdc.inputs._encoded import EncodedRows
-from skfairdc.inputs._encoding import PlainEncoder, TableEncoder
-from skfairdc.inputs._factored import FactoredRows
-from skfairdc.inputs._files import ImageFiles, read_file
-from skfairdc.inputs._images import IMAGE_SUFFIXES, ImageEncoder, ImageRows, as_inputs, is_images
+from skfairdc.inputs._encoded import EncodedRows, PlainRows
+from skfairdc.inputs._encoding import IntegerEncoder, PlainEncoder, TableEncoder
+from skfairdc.inputs._factored import FactoredPlainRows, FactoredRows
+from skfairdc.inputs._files import ImageFiles, PixelCache
+from skfairdc.inputs._images import (
+    IMAGE_SUFFIXES,
+    ImageEncoder,
+    ImageRows,
+    as_inputs,
+    is_images,
+    read_chunks,
+)
 from skfairdc.inputs._matching import check_length, check_same_order
 from skfairdc.inputs._parameters import check_parameters
 from skfairdc.inputs._proxies import duplicating_columns
@@ -51,17 +60,22 @@ __all__ = [
     "IMAGE_SUFFIXES",
     "Attribute",
     "EncodedRows",
+    "FactoredPlainRows",
     "FactoredRows",
     "Groups",
     "ImageEncoder",
     "ImageFiles",
     "ImageRows",
+    "IntegerEncoder",
+    "PixelCache",
     "PlainEncoder",
+    "PlainRows",
     "Ranks",
     "Sample",
     "Schema",
     "Table",
     "TableEncoder",
+    "archive_members",
     "as_columns",
     "as_dense",
     "as_inputs",
@@ -76,6 +90,7 @@ __all__ = [
     "class_costs",
     "draw_seed",
     "duplicating_columns",
+    "from_torch",
     "is_documents",
     "is_free_text",
     "is_images",
@@ -86,6 +101,7 @@ __all__ = [
     "plain_name",
     "positive_index",
     "read_attribute",
+    "read_chunks",
     "read_file",
     "read_labels",
     "read_persons",

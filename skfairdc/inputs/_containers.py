@@ -1,5 +1,6 @@
 """The many containers that data arrives in, reduced to a few."""
 
+import sys
 from typing import Any
 
 import narwhals
@@ -8,13 +9,25 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
+from skfairdc.inputs._tokens import is_tokenised, token_ids
+
 Table = Any  # a pandas DataFrame, a 2-D numpy array or a CSR matrix
 
 
+def from_torch(data: Any) -> Any:
+    """A tensor as an array, wherever it is and whatever it requires; all else as it is."""
+    torch = sys.modules.get("torch")  # nobody has a tensor who has not imported it
+    if torch is None or not isinstance(data, torch.Tensor):
+        return data
+    return (data.float() if data.dtype == torch.bfloat16 else data).numpy(force=True)
+
+
 def as_pandas(data: Any) -> Any:
-    """Another library's frame or column, or a dict of columns, in pandas; all else as it is."""
+    """Another library's frame or column, or a dict of columns, in pandas; a tensor in numpy."""
     if isinstance(data, pd.DataFrame | pd.Series | np.ndarray):
         return data
+    if is_tokenised(data):
+        return token_ids({name: from_torch(values) for name, values in data.items()})
     if type(data) is dict:
         return pd.DataFrame({name: as_pandas(values) for name, values in data.items()})
     wrapped = narwhals.from_native(data, eager_only=True, allow_series=True, pass_through=True)
@@ -22,7 +35,7 @@ def as_pandas(data: Any) -> Any:
         return pd.Series(_values(wrapped), name=wrapped.name or None)
     if isinstance(wrapped, narwhals.DataFrame):
         return pd.DataFrame({each.name: _values(each) for each in wrapped.iter_columns()})
-    return data
+    return from_torch(data)
 
 
 def _values(column: "narwhals.Series[Any]") -> Any:
@@ -34,7 +47,7 @@ def _values(column: "narwhals.Series[Any]") -> Any:
 
 def as_array(data: Any) -> np.ndarray:
     """An array in which text has not swallowed the numbers and the NaNs beside it."""
-    array = np.asarray(data)
+    array = np.asarray(from_torch(data))
     if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
         return np.asarray(data, dtype=object)
     return array

@@ -66,9 +66,10 @@ def take(table: Table, rows: slice | np.ndarray) -> Table:
 
 @dataclass(frozen=True)
 class PlainRows:
-    """Indexed by rows, gives a dense float32 copy of them."""
+    """Indexed by rows, gives a dense copy of them."""
 
     numbers: Table
+    dtype: type = np.float32
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -76,4 +77,4 @@ class PlainRows:
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
         numbers = as_dense(self.numbers[rows])
-        return np.array(numbers, dtype=np.float32, order="C", copy=isinstance(rows, slice) or None)
+        return np.array(numbers, dtype=self.dtype, order="C", copy=isinstance(rows, slice) or None)

@@ -90,8 +90,24 @@ class PlainEncoder(BaseEstimator):
         return PlainRows(numbers)
 
     def transform(self, X: Any) -> np.ndarray:
-        """What the network sees: a float32 array with a row for each row of ``X``."""
+        """What the network sees: an array with a row for each row of ``X``."""
         return self.rows(as_table(X))[:]
+
+
+class IntegerEncoder(PlainEncoder):
+    """No encoding, for a module that looks its inputs up: they reach it as int64.
+
+    ``padded`` rows are sequences, which may come in any length.
+    """
+
+    def __init__(self, padded: bool = False) -> None:
+        self.padded = padded
+
+    def rows(self, X: Table) -> PlainRows:
+        numbers = super().rows(X).numbers
+        if numbers.dtype.kind == "f" and (as_dense(numbers) % 1).any():
+            raise ValueError("The module takes integers, such as token ids, and X has fractions.")
+        return PlainRows(numbers, np.int64)
 
 
 def _moments(numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,14 @@
 """An encoded table as a product of sparse matrices, with which its many zeros cost nothing."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from skfairdc.inputs._containers import as_dense
-from skfairdc.inputs._encoded import EncodedRows, take
+from skfairdc.inputs._containers import Table
+from skfairdc.inputs._encoded import EncodedRows, PlainRows, take
 
 _MOSTLY_ZEROS = 0.1  # the share of other numbers, below which skipping the zeros pays
 
@@ -21,10 +22,8 @@ class FactoredRows:
 
     def __init__(self, encoded: EncodedRows) -> None:
         self.encoded, self._n_numbers = encoded, encoded.ends[0]
-        # Told from the values, so that a sparse matrix trains exactly as its dense twin does.
-        sample = as_dense(encoded.numbers[:: max(1, encoded.shape[0] // 100)])
-        share = np.count_nonzero(sample) / sample.size if sample.size else 1
-        self._skips_zeros = share < _MOSTLY_ZEROS and not len(encoded.encoder.incomplete_)
+        share = _nonzero_share(encoded.numbers)
+        self._skips_zeros = share < _MOSTLY_ZEROS
         self.entries = (
             self._n_numbers * (share if self._skips_zeros else 1) + encoded.codes.shape[1]
         )
@@ -37,8 +36,9 @@ class FactoredRows:
         # Each row takes the last slot, which holds a row of zeros, and adds how it differs.
         last = self.expansion.shape[0] - 1
         slots = self._slots(np.pad(places, ((0, 0), (0, 1)), constant_values=last))
-        numbers = sparse.csr_array(take(encoded.numbers, rows), copy=True)
-        numbers.sum_duplicates()
+        numbers = _canonical(take(encoded.numbers, rows))
+        if len(incomplete := encoded.encoder.incomplete_):
+            slots += self._marks(numbers[:, incomplete], slots.shape)
         if len((ranks := encoded.encoder.ranks_).places):
             ranked = numbers[:, ranks.places].astype(float)
             ranked.data = ranks(ranked.data[:, None], ranked.indices)[:, 0]
@@ -47,13 +47,19 @@ class FactoredRows:
         slots += sparse.csr_array((changes, numbers.indices, numbers.indptr), slots.shape)
         return np.empty((len(places), 0), np.float32), slots
 
+    def _marks(self, incomplete: Any, shape: tuple[int, int]) -> Any:
+        """Slots for the marks of missing numbers, which follow the numbers and their ranks."""
+        columns = incomplete.indices + len(self.encoded.encoder.mean_)
+        parts = np.isnan(incomplete.data).astype(np.float32), columns, incomplete.indptr
+        return sparse.csr_array(parts, shape)
+
     @cached_property
     def expansion(self) -> Any:
         """The inputs that each slot stands for."""
         expansion = sparse.block_diag(self._blocks, "csr", np.float32)
         if not self._skips_zeros:
             return expansion
-        zeros = np.pad(self._zeros, (0, expansion.shape[1] - self._n_numbers))
+        zeros = np.pad(self._zeros, (0, expansion.shape[1] - len(self._zeros)))
         return sparse.vstack([expansion, sparse.csr_array(zeros[None])], "csr", np.float32)
 
     @cached_property
@@ -77,3 +83,32 @@ class FactoredRows:
         starts = places.shape[1] * np.arange(len(places) + 1, dtype=np.int32)
         parts = np.ones(places.size, np.float32), places.ravel(), starts
         return sparse.csr_array(parts, (len(places), self.expansion.shape[0]))
+
+
+class FactoredPlainRows:
+    """The same for numbers that are not encoded: each that is not zero has its column's slot."""
+
+    def __init__(self, encoded: PlainRows) -> None:
+        self.encoded, share = encoded, _nonzero_share(encoded.numbers)
+        self.entries = encoded.shape[1] * (share if share < _MOSTLY_ZEROS else 1)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> tuple[np.ndarray, Any]:
+        slots = _canonical(take(self.encoded.numbers, rows).astype(np.float32))
+        return np.empty((slots.shape[0], 0), np.float32), slots
+
+    @cached_property
+    def expansion(self) -> Any:
+        return sparse.eye_array(self.encoded.shape[1], dtype=np.float32, format="csr")
+
+
+def _nonzero_share(numbers: Table) -> float:
+    """Told from the values, so that a sparse matrix trains exactly as its dense twin does."""
+    sample = numbers[:: max(1, numbers.shape[0] // 100)]
+    return (sample != 0).sum() / cells if (cells := math.prod(sample.shape)) else 1
+
+
+def _canonical(numbers: Table) -> Any:
+    """A CSR copy with each cell once, and in order."""
+    matrix = sparse.csr_array(numbers, copy=True)
+    matrix.sum_duplicates()
+    return matrix

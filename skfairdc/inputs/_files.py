@@ -3,16 +3,44 @@
 import copy
 import io
 import os
-from collections.abc import Iterable
-from functools import lru_cache
-from pathlib import Path
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, Self
-from zipfile import ZipFile
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from skfairdc.inputs._archives import read_file
+
 _LARGEST_SIDE = 224  # the shorter one, when no size is given
+_MOST_KEPT = 2**30  # bytes of pixels: 87,000 images of 64 × 64, or 7,000 of 224 × 224
+_MOST_THREADS = 8
+_FILES_PER_TASK = 4  # few, since Ctrl-C waits for the tasks that have begun
+# A smaller file's time goes mostly to Pillow's Python code, for which threads only contend.
+_FEWEST_PIXELS_FOR_THREADS = 128 * 128
+
+
+class PixelCache:
+    """The images that a fit has decoded, up to a bound. Later ones are decoded whenever needed.
+
+    None is ever evicted: an epoch visits each once, so any other would be of no more use.
+    """
+
+    def __init__(self) -> None:
+        self.images: dict[Any, np.ndarray] = {}
+
+    def serving(self, X: Any) -> Any:
+        """``X``, which if it is files now decodes through this cache, as its subsets do."""
+        if isinstance(X, ImageFiles):
+            X = copy.copy(X)
+            X.cache = self
+        return X
+
+    def offer(self, key: Any, pixels: np.ndarray) -> None:
+        if (len(self.images) + 1) * pixels.nbytes <= _MOST_KEPT:
+            self.images[key] = pixels
 
 
 class ImageFiles:
@@ -28,10 +56,12 @@ class ImageFiles:
         Each image is scaled to cover this, and cropped at its centre. By default the first
         image's size, scaled down if both its sides exceed 224.
     archive : path, default=None
-        A zip file, in which ``paths`` are the members.
+        A zip or tar file, in which ``paths`` are the members. Each process unpacks a tar once, to a
+        temporary file.
     """
 
     dtype, ndim = np.dtype(np.uint8), 4
+    cache: PixelCache | None = None
 
     def __init__(
         self,
@@ -72,23 +102,75 @@ class ImageFiles:
 
     def load(self, size: tuple[int, int] | None = None) -> np.ndarray:
         """Decode them all, at their own ``size`` or another."""
-        height, width = size or self.size
-        pixels = np.empty((len(self), height, width, 3), np.uint8)
-        for row, path in enumerate(self.paths):
-            pixels[row] = np.asarray(self._decode(path, (width, height)))
-        return pixels.transpose(0, 3, 1, 2)
+        (pixels,) = self.in_chunks([slice(None)], size or self.size)
+        return pixels
+
+    def in_chunks(
+        self, chunks: Iterable[slice | np.ndarray], size: tuple[int, int]
+    ) -> Generator[np.ndarray, None, None]:
+        """The pixels of each chunk of rows. Threads decode the next, until this is closed."""
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "skfairdc-decoder")
+        begun: deque[tuple[np.ndarray, list[Future[None]]]] = deque()
+        try:
+            for rows in chunks:
+                begun.append(self._begin(self.paths[rows], size, pool))
+                if len(begun) > 1:
+                    yield _finished(*begun.popleft())
+            if begun:
+                yield _finished(*begun.popleft())
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _begin(
+        self, paths: np.ndarray, size: tuple[int, int], pool: ThreadPoolExecutor
+    ) -> tuple[np.ndarray, list[Future[None]]]:
+        """An array for these files, and the tasks that are still filling it."""
+        pixels, waiting = np.empty((len(paths), *size, 3), np.uint8), []
+        kept = self.cache.images if self.cache else {}
+        for row, path in enumerate(paths):
+            if (image := kept.get((self.archive, path))) is None:
+                waiting.append(row)
+            else:
+                pixels[row] = image
+
+        def fill(rows: list[int]) -> None:
+            for row in rows:
+                pixels[row] = image = np.asarray(self._decode(paths[row], size[::-1]))
+                if self.cache:
+                    self.cache.offer((self.archive, paths[row]), image)
+
+        if len(waiting) < 2 or not self._is_large(paths[waiting[0]]):
+            fill(waiting)
+            return pixels, []
+        starts = range(0, len(waiting), _FILES_PER_TASK)
+        return pixels, [pool.submit(fill, waiting[at : at + _FILES_PER_TASK]) for at in starts]
+
+    def _is_large(self, path: str) -> bool:
+        with self._opened(path) as image:
+            return image.width * image.height >= _FEWEST_PIXELS_FOR_THREADS
 
     def _decode(self, path: str, size: tuple[int, int] | None = None) -> Image.Image:
+        with self._opened(path) as image:
+            if image.mode.startswith(("I", "F")):
+                raise ValueError("it has more than 8 bits a channel, so pass it as an array")
+            if size is not None:
+                image.draft("RGB", (max(size), max(size)))  # a large JPEG decodes small
+            upright = as_shown(image)
+        return upright if size is None or size == upright.size else ImageOps.fit(upright, size)
+
+    @contextmanager
+    def _opened(self, path: str) -> Iterator[Image.Image]:
         try:
             with Image.open(io.BytesIO(read_file(path, self.archive))) as image:
-                if image.mode.startswith(("I", "F")):
-                    raise ValueError("it has more than 8 bits a channel, so pass it as an array")
-                if size is not None:
-                    image.draft("RGB", (max(size), max(size)))  # a large JPEG decodes small
-                upright = as_shown(image)
+                yield image
         except Exception as error:  # Pillow's decoders share no base class of errors
             raise ValueError(f"Cannot read the image {path}: {error}. Mend or drop it.") from error
-        return upright if size is None or size == upright.size else ImageOps.fit(upright, size)
+
+
+def _finished(pixels: np.ndarray, tasks: list[Future[None]]) -> np.ndarray:
+    for task in tasks:
+        task.result()
+    return pixels.transpose(0, 3, 1, 2)
 
 
 def as_shown(image: Image.Image) -> Image.Image:
@@ -96,16 +178,4 @@ def as_shown(image: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
-
-
-def read_file(path: str, archive: str | None) -> bytes:
-    if archive is None:
-        return Path(path).read_bytes()
-    return _opened(archive, os.stat(archive).st_mtime_ns, os.getpid()).read(path)
-
-
-@lru_cache(maxsize=2)
-def _opened(archive: str, changed: int, process: int) -> ZipFile:
-    """Its index is slow to read. A new version of it, or a forked process, needs its own."""
-    return ZipFile(archive)
+    return image if image.mode == "RGB" else image.convert("RGB")

@@ -1,6 +1,8 @@
 """Images, which stay as they are stored until a batch of them is needed."""
 
 import os
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +11,7 @@ import pandas as pd
 from PIL import Image
 from sklearn.base import BaseEstimator
 
-from skfairdc.inputs._containers import Table, as_pandas, as_table
+from skfairdc.inputs._containers import Table, as_pandas, as_table, from_torch
 from skfairdc.inputs._files import ImageFiles, as_shown
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
@@ -36,7 +38,7 @@ def as_inputs(X: Any, name: str = "X", documents: bool = False) -> Table:
     if np.ndim(first) > 1:
         if len({np.shape(image) for image in X}) > 1:
             raise ValueError(f"The images in {name} differ in shape. Resize them to one.")
-        X = np.stack(list(X))
+        X = np.stack([from_torch(image) for image in X])
     if not is_images(X):
         return as_table(X, name)
     X = np.asarray(X)
@@ -123,7 +125,7 @@ class Pixels:
 class ImageRows:
     """Indexed by rows, gives their inputs."""
 
-    pixels: Pixels
+    pixels: Any
     mean: Any  # arrays, or tensors for a batch of them
     scale: Any
 
@@ -138,3 +140,14 @@ class ImageRows:
         centred = pixels - self.mean
         centred /= self.scale
         return centred
+
+
+def read_chunks(inputs: Any, chunks: Iterable[slice | np.ndarray]) -> Generator[Any, None, None]:
+    """``inputs[rows]`` for each chunk. Files are decoded ahead, so close it to stop early."""
+    if isinstance(inputs, ImageRows):
+        with closing(read_chunks(inputs.pixels, chunks)) as each:
+            yield from map(inputs.standardised, map(np.ascontiguousarray, each))
+    elif isinstance(inputs, Pixels) and isinstance(inputs.images, ImageFiles):
+        yield from inputs.images.in_chunks(chunks, (inputs.shape[2], inputs.shape[3]))
+    else:
+        yield from (inputs[rows] for rows in chunks)

@@ -8,26 +8,27 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skfairdc.inputs import EncodedRows, FactoredRows
+from skfairdc.inputs import EncodedRows, FactoredPlainRows, FactoredRows, PlainRows
 from skfairdc.training._sparse import SparseRows
 
 # Where lookups measured faster than a dense product: their fixed cost, and that of each entry.
 _FEWEST_CELLS, _CELLS_PER_ENTRY = 60_000, 4
+_FACTORED = {EncodedRows: FactoredRows, PlainRows: FactoredPlainRows}
 
 
 def as_lookups(inputs: Any, module: nn.Module, rows_at_once: int) -> Any:
     """``inputs`` in a form that gives ``Lookups`` when indexed, if that is faster; or as it is."""
-    if not (isinstance(inputs, EncodedRows) and getattr(module, "takes_lookups", False)):
+    if not (type(inputs) in _FACTORED and getattr(module, "takes_lookups", False)):
         return inputs
     n_rows, width = min(rows_at_once, inputs.shape[0]), inputs.shape[1]
     if n_rows * width < _FEWEST_CELLS:
         return inputs
-    factored = FactoredRows(inputs)
+    factored = _FACTORED[type(inputs)](inputs)
     return _LookupRows(factored) if width >= _CELLS_PER_ENTRY * factored.entries else inputs
 
 
 class _LookupRows:
-    def __init__(self, factored: FactoredRows) -> None:
+    def __init__(self, factored: FactoredRows | FactoredPlainRows) -> None:
         self.factored, self.expansion = factored, SparseRows.of(factored.expansion)
         # The width that sizes a chunk is what a row holds, not what it stands for.
         self.shape = factored.encoded.shape[0], 1 + round(factored.entries)

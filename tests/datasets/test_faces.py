@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -40,13 +41,13 @@ def test_utkface_is_imbalanced_only_in_training(utkface, alpha, train):
     assert faces.test.sensitive_features.tolist() == (numbers // 2 % 2 == 0).tolist()
 
 
-@pytest.mark.parametrize("zipped", [False, True])
-def test_utkface_reports_what_it_leaves_out(utkface, zipped):
+@pytest.mark.parametrize("form", [None, "zip", "gztar"])
+def test_utkface_reports_what_it_leaves_out(utkface, form):
     picture(utkface / "39_1_2017.jpg.chip.jpg", 999)
     picture(utkface / "more" / "31_0_0_2018.jpg", 0)
     picture(utkface / "30_0_0_2019.jpg", 1)
     (utkface / "._30_0_0_2017.jpg").write_text("macOS")
-    path = shutil.make_archive(utkface.parent, "zip", utkface.parent) if zipped else utkface.parent
+    path = shutil.make_archive(utkface.parent, form, utkface.parent) if form else utkface.parent
     with pytest.warns(UserWarning, match="left out"):
         faces = load_utkface(path)
     assert len(faces.data) == 159
@@ -66,6 +67,13 @@ def test_utkface_refuses_what_is_not_it(tmp_path):
         load_utkface(tmp_path)
     with pytest.raises(ValueError, match=r"cut\.zip is neither"):
         load_utkface(tmp_path / "cut.zip")
+
+
+def test_a_tar_that_was_cut_short_is_named(utkface):
+    path = Path(shutil.make_archive(utkface.parent, "gztar", utkface.parent))
+    path.write_bytes(path.read_bytes()[:2000])
+    with pytest.raises(ValueError, match=r"faces\.tar\.gz is neither"):
+        load_utkface(path)
 
 
 def test_the_real_utkface(data_folder):
@@ -127,6 +135,21 @@ def test_celeba_in_its_published_layouts(tmp_path, nested, saved):
 def test_celeba_names_a_faulty_file(tmp_path, files, message):
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         load_celeba(celeba(tmp_path, **files))
+
+
+def test_celeba_as_kaggle_has_it(tmp_path):
+    attributes = "image_id,Male,Smiling\r\n1.jpg,-1,1\r\n2.jpg,1,-1\r\n3.jpg,1,1\r\n"
+    (tmp_path / "list_attr_celeba.csv").write_bytes(attributes.encode())
+    partition = tmp_path / "list_eval_partition.csv"
+    partition.write_text("image_id,partition\n1.jpg,0\n3.jpg,2\n2.jpg,1\n")
+    for number in (1, 2, 3):
+        picture(tmp_path / "img_align_celeba" / "img_align_celeba" / f"{number}.jpg", number)
+    faces = load_celeba(tmp_path)
+    assert (faces.target.tolist(), faces.sensitive_features.tolist()) == ([1, 0, 1], [0, 1, 1])
+    assert faces.test.data.load()[:, 0, 0, 0].tolist() == [3]
+    partition.write_text(partition.read_text().replace(",", ";"))
+    with pytest.raises(ValueError, match=r"partition\.csv has a single column"):
+        load_celeba(tmp_path)
 
 
 def test_the_head_of_the_real_celeba_lists(data_folder, tmp_path):

@@ -1,4 +1,6 @@
 import pickle
+import shutil
+import threading
 import zlib
 from zipfile import ZipFile
 
@@ -104,3 +106,32 @@ def test_a_bad_file_is_named(shades, tmp_path):
         ImageFiles(tmp_path)
     with pytest.raises(ValueError, match="size must be"):
         ImageFiles(shades, size=0.5)
+
+
+@pytest.fixture
+def photographs(tmp_path):
+    """Large enough to be decoded on threads."""
+    paths = [tmp_path / f"{shade}.png" for shade in range(30)]
+    for shade, path in enumerate(paths):
+        Image.new("L", (160, 160), shade).save(path)
+    return paths
+
+
+def test_threads_keep_the_order_and_name_a_bad_file(photographs):
+    before, files = threading.enumerate(), ImageFiles(photographs, size=4)
+    chunks = files.in_chunks([np.arange(20)[::-1], slice(20, 30)], (4, 4))
+    assert [each[:, 0, 0, 0].tolist() for each in chunks] == [
+        [*range(19, -1, -1)],
+        [*range(20, 30)],
+    ]
+    photographs[17].write_text("not found")
+    with pytest.raises(ValueError, match=r"Cannot read the image .*17\.png"):
+        files.load()
+    assert threading.enumerate() == before
+
+
+@pytest.mark.parametrize("form", ["tar", "gztar", "xztar"])
+def test_a_tar_is_read_in_any_order(shades, tmp_path, tmp_path_factory, form):
+    archive = shutil.make_archive(tmp_path_factory.mktemp("packed") / "all", form, tmp_path)
+    files = ImageFiles([f"./{path.name}" for path in shades], archive=archive)
+    assert files[[7, 2, 9]].load()[:, 0, 0, 0].tolist() == [7, 2, 9]

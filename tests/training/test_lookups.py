@@ -9,7 +9,7 @@ from scipy import sparse
 from skorch.callbacks import EpochScoring
 
 from skfairdc import FairNetClassifier, FairScratchTicketClassifier
-from skfairdc.inputs import TableEncoder
+from skfairdc.inputs import PlainEncoder, TableEncoder
 from skfairdc.nn import MLP
 from skfairdc.nn.networks import StackedMLP
 from skfairdc.training._lookups import Lookups, as_lookups
@@ -32,15 +32,36 @@ def words(people):
     return X.tocsr()
 
 
-@pytest.mark.parametrize("table", ["coded", "words"])
+@pytest.fixture
+def holed(words):
+    words.data[np.random.default_rng(0).random(words.nnz) < 0.05] = np.nan
+    return words
+
+
+@pytest.fixture
+def counts(words):
+    return abs(3 * words).minimum(9).astype(np.uint8)
+
+
+ENCODED = [
+    ("coded", TableEncoder),
+    ("words", TableEncoder),
+    ("holed", TableEncoder),
+    ("words", PlainEncoder),
+    ("counts", PlainEncoder),
+]
+
+
+@pytest.mark.parametrize(("table", "encoder"), ENCODED)
 @pytest.mark.parametrize("stacked", [False, True])
-def test_outputs_and_gradients_equal_the_dense_ones(request, people, table, stacked):
+def test_outputs_and_gradients_equal_the_dense_ones(request, people, table, encoder, stacked):
     X = request.getfixturevalue(table)
-    encoded = TableEncoder().fit(X, np.eye(2)[people.y], np.ones(N)).rows(X)
+    encoded = encoder().fit(X, np.eye(2)[people.y], np.ones(N)).rows(X)
     sizes, rows = [encoded.shape[1], 8, 2], np.random.default_rng(0).permutation(N)[:500]
     module = StackedMLP(3, sizes) if stacked else MLP(sizes)
     lookups = as_lookups(encoded, module, 1000)[rows][100:400]
     assert isinstance(lookups, Lookups)
+    assert lookups.numbers.size == 0 or table == "coded"
 
     def results(inputs):
         outputs = module(inputs)[0] if stacked else module(inputs)
@@ -60,8 +81,13 @@ def test_a_row_alone_gets_the_answer_that_it_gets_among_many(request, people, ki
     assert_allclose(model.predict_proba(X[5:6]), model.predict_proba(X)[5:6], rtol=1e-10)
 
 
-def test_a_sparse_matrix_trains_exactly_as_its_dense_twin(people, words):
+@pytest.mark.parametrize(
+    ("table", "encoding"), [("words", "auto"), ("holed", "auto"), ("words", None)]
+)
+def test_a_sparse_matrix_trains_exactly_as_its_dense_twin(request, people, table, encoding):
+    words = request.getfixturevalue(table)
     model = FairNetClassifier(fairness_weight=1, max_epochs=2, batch_size=500, random_state=0)
+    model.set_params(encoding=encoding)
     answers = [
         model.fit(X, people.y, sensitive_features=people.z).predict_proba(X)
         for X in (words, words.toarray())
