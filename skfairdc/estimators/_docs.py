@@ -48,13 +48,15 @@ missing_attribute : {"raise", "ignore"}, default="raise"
 categorical_features : names, positions, mask or "from_dtype", default="from_dtype"
     Numeric columns that hold codes. Text and categorical columns always count.
 encoding : "auto" or None, default="auto"
-    None hands a numeric ``X``, or the pixels, to the network as they are.
+    None hands a numeric ``X``, or the pixels, to the network as they are: as floats, or as
+    integers to a module that takes only those, such as one that embeds token ids.
 hidden_layer_sizes : "auto", int or sequence of int, default="auto"
     Of the built-in network, or of the head of "resnet18". "auto" is one layer of 32,
     unless out-of-fold rows favour two; or for that head one of 100.
 module : "resnet18", a torch module or its class, default=None
-    In place of the built-in network. It maps a float batch to a logit for each class, or to
-    one logit for two. An instance is copied, and training starts from its weights.
+    In place of the built-in network. It maps a batch to a logit for each class, or to one logit
+    for two, or to an object with such ``logits``. An instance is copied, and training starts from
+    its weights.
 augment : "flip", "crop", callable or list of them, default=None
     Random changes to each training batch of images.
 max_epochs : "auto" or int, default="auto"
@@ -72,7 +74,8 @@ lr_schedule : {"one_cycle", "step", "constant"} or callable, default="one_cycle"
 callbacks : list of skorch callbacks, default=None
     They are copied for each fit. An ``LRScheduler`` replaces ``lr_schedule``.
 device : "auto", str or torch.device, default="cpu"
-    Where to train; "auto" takes a CUDA GPU if there is one. The fitted model is on the CPU.
+    Where to train; "auto" takes a CUDA or Apple GPU if there is one, except for a small dense
+    network. The fitted model is on the CPU.
 warm_start : bool, default=False
     Carry on from the last fit.
 verbose : int, default=0

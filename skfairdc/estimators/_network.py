@@ -17,12 +17,13 @@ from skfairdc._warnings import warn
 from skfairdc.estimators._steered import BaseSteered, DecidingMixin, Prepared
 from skfairdc.inputs import (
     ImageEncoder,
-    PlainEncoder,
     Sample,
     Table,
     TableEncoder,
+    as_inputs,
     check_parameters,
     draw_seed,
+    from_torch,
     is_images,
     read_quantities,
 )
@@ -34,7 +35,9 @@ from skfairdc.training import (
     Trainer,
     can_stack,
     default_modes,
+    kept_placed,
     outputs_of,
+    plain_encoder,
     train_stacked,
     train_to_constraints,
 )
@@ -102,7 +105,14 @@ class BaseNetwork(BaseSteered):
                 'module="resnet18" and augment are for images, and X is a table. Pass an array of '
                 "shape (rows, channels, height, width), or a list of image files."
             )
-        return TableEncoder(self.categorical_features) if self.encoding else PlainEncoder()
+        if self.encoding:
+            return TableEncoder(self.categorical_features)
+        return plain_encoder(self.module, X)
+
+    def _inputs(self, X: Any) -> Table:
+        if getattr(self.encoder_, "padded", False) and not is_images(X := as_inputs(X)):
+            return X  # each batch of texts is padded to a length of its own
+        return super()._inputs(X)
 
     def train_side_by_side(self, prepared: Prepared, weights: list[float]) -> bool:
         """Leave in ``prepared`` a network for each weight, if they can be trained as one."""
@@ -201,14 +211,15 @@ class BaseNetwork(BaseSteered):
 
     def _predictor(self) -> nn.Module:
         """``module_``, or a faster module with the same outputs."""
-        return self.module_
+        # The built-in network predicts in float64 and by lookups, which are the CPU's.
+        return self.module_ if self._network == "mlp" else kept_placed(self.module_, self.device)
 
     def _forward(self, X: Any, sensitive_features: Any, n_outputs: int) -> Tensor:
         inputs = self.encoder_.rows(self._inputs(X))
         known = self._known_memberships(X, sensitive_features)
         # In float64 a row gets the same answer whichever rows come with it.
         dtype = torch.float64 if self._network == "mlp" else torch.float32
-        return outputs_of(self._predictor(), inputs, n_outputs, self.device, dtype, known).double()
+        return outputs_of(self._predictor(), inputs, n_outputs, "cpu", dtype, known).double()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "module_")
@@ -249,7 +260,7 @@ class BaseNetworkRegressor(RegressorMixin, BaseNetwork):
     ) -> float:
         """The R² of ``predict``."""
         predictions = self.predict(X, sensitive_features=sensitive_features)
-        return r2_score(y, predictions, sample_weight=sample_weight)
+        return r2_score(from_torch(y), predictions, sample_weight=from_torch(sample_weight))
 
     def _learn_targets(self, sample: Sample) -> np.ndarray:
         y = read_quantities(sample.y)

@@ -84,7 +84,9 @@ class FairScratchTicketClassifier(FairNetClassifier):
         self._shrunk = shrink(self.module_)
 
     def _predictor(self) -> nn.Module:
-        return self._shrunk
+        # What shrinking saves was measured on a CPU. A GPU gets the dense layers.
+        placed = super()._predictor()
+        return self._shrunk if placed is self.module_ else placed
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_shrunk"}

@@ -140,7 +140,8 @@ class PlainInputs(nn.Module):
         self.n_columns, self.dtype = n_columns, dtype
 
     def forward(self, table: Tensor) -> Tensor:
-        return table[: self.n_columns].T.float().to(self.dtype)
+        numbers = table[: self.n_columns].T
+        return (numbers.float() if self.dtype.is_floating_point else numbers).to(self.dtype)
 
 
 class ImageInputs(nn.Module):

@@ -16,7 +16,7 @@ from skfairdc.export._columns import read_attribute, read_pixels, read_table
 from skfairdc.export._graph import OPSETS, PREFIX, Graph
 from skfairdc.export._layers import ImageInputs, PlainInputs, TableInputs
 from skfairdc.export._tracing import Scorer, traced
-from skfairdc.inputs import ImageEncoder, TableEncoder
+from skfairdc.inputs import ImageEncoder, IntegerEncoder, TableEncoder
 
 # At 1,024 rows, starting each operator measured as an eighth of the time on a table of 46 columns.
 _CHUNK_ROWS, _CHUNK_IMAGES = 4096, 32
@@ -65,6 +65,8 @@ def _outputs(outer: Graph, model: Any) -> str:
 def _encoding(model: Any) -> nn.Module:
     if isinstance(model.encoder_, ImageEncoder):
         return ImageInputs(model.encoder_)
+    if isinstance(model.encoder_, IntegerEncoder):
+        return PlainInputs(model.n_features_in_, torch.int64)
     # Single precision is twice as fast, and good to about 1e-7 in a probability. A quantity may be
     # in units that need more, which only the built-in network is known to take.
     needs_double = model._network == "mlp" and not hasattr(model, "classes_")

@@ -71,6 +71,13 @@ def restore_module(state: dict[str, Any]) -> tuple[nn.Module, Masks]:
     return module, masks
 
 
+def on_cpu(module: Any) -> Any:
+    """The parameter ``module``. An instance on a GPU would not load on a machine without one."""
+    if isinstance(module, nn.Module) and not all(each.is_cpu for each in module.parameters()):
+        return copy.deepcopy(module).cpu()
+    return module
+
+
 def _parts(module: nn.Module) -> dict[str, nn.Module]:
     if type(module) is Ensemble:
         return {"members": module.members}

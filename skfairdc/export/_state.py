@@ -14,7 +14,7 @@ import pandas as pd
 from skfairdc.constraints import Bound, Parity, Rate
 from skfairdc.constraints._cells import Partition
 from skfairdc.export._migration import from_format_1
-from skfairdc.inputs import ImageEncoder, PlainEncoder, Ranks, Schema, TableEncoder
+from skfairdc.inputs import ImageEncoder, IntegerEncoder, PlainEncoder, Ranks, Schema, TableEncoder
 from skfairdc.steering import Correction
 
 FORMAT = 2
@@ -33,6 +33,7 @@ _CORRECTION = Codec(
 )
 _ENCODERS: dict[str, tuple[type, dict[str, Codec]]] = {
     "plain": (PlainEncoder, {}),
+    "integer": (IntegerEncoder, {"padded": _PLAIN}),
     "image": (
         ImageEncoder,
         dict.fromkeys(["standardise", "shape_", "whole_", "mean_", "scale_"], _PLAIN),
@@ -122,6 +123,7 @@ SCHEMA = dict.fromkeys(
     _PLAIN,
 ) | {
     "encoder_": Codec(_save_encoder, _load_encoder),
+    "module": Codec(lambda module: _needing_torch("export._networks", "on_cpu")(module)),
     "_schema": _SCHEMA,
     "_correction": _CORRECTION,
     "_known": Codec(

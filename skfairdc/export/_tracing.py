@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from skfairdc.export._graph import OPSET
-from skfairdc.nn.networks import as_outputs
+from skfairdc.nn.networks import as_outputs, logits_of
 
 _LOGGERS = "torch.onnx", "onnxscript", "onnx_ir"
 
@@ -35,8 +35,9 @@ class Scorer(nn.Module):
 
     def forward(self, *given: Tensor) -> Tensor:
         inputs = self.encoding(given[0])
-        known = [each(given[-1], inputs.dtype) for each in self.memberships]
-        outputs = self.module(inputs, known) if known else self.module(inputs)
+        dtype = inputs.dtype if inputs.dtype.is_floating_point else torch.float32
+        known = [each(given[-1], dtype) for each in self.memberships]
+        outputs = self.module(inputs, known) if known else logits_of(self.module, inputs)
         return as_outputs(outputs, self.n_outputs).double()
 
 

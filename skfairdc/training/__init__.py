@@ -5,6 +5,8 @@ from skorch.history import History
 from skfairdc.training._autoencoder import train_autoencoder
 from skfairdc.training._configuration import NETWORK_RULES, Configuration
 from skfairdc.training._constrained import train_to_constraints
+from skfairdc.training._devices import kept_placed
+from skfairdc.training._modules import plain_encoder
 from skfairdc.training._runtime import default_modes, on_cpu_with_seed
 from skfairdc.training._scoring import outputs_of
 from skfairdc.training._side_by_side import can_stack, train_stacked
@@ -18,8 +20,10 @@ __all__ = [
     "Trainer",
     "can_stack",
     "default_modes",
+    "kept_placed",
     "on_cpu_with_seed",
     "outputs_of",
+    "plain_encoder",
     "train_autoencoder",
     "train_stacked",
     "train_to_constraints",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from skfairdc.inputs import Groups, draw_seed
 from skfairdc.nn.functional import distance_correlation
 from skfairdc.nn.networks import Autoencoder, density_distance
 from skfairdc.training._configuration import epochs_for, given, hidden_widths
+from skfairdc.training._devices import training_device
 from skfairdc.training._net import train
 from skfairdc.training._objective import Objective, Step, as_batch
 from skfairdc.training._optimizers import OPTIMIZERS
 from skfairdc.training._rows import Rows
-from skfairdc.training._runtime import default_modes, seeded, training_device
+from skfairdc.training._runtime import default_modes, seeded
 from skfairdc.training._settings import SCHEDULES, Settings
 
 _WEIGHTS = {"fairdisco": 1000, "dist_fair": 100}
@@ -27,6 +29,8 @@ def train_autoencoder(
     """The module and its history, from the ``parameters`` of ``FairRepresentation``."""
     rows = Rows(inputs, np.zeros(len(groups.codes)), groups.codes.clip(0), weights)
     batch_size, method = given(parameters["batch_size"], 256), parameters["method"]
+    sizes = hidden_widths(parameters["hidden_layer_sizes"], (64,)), parameters["n_components"]
+    make_module = partial(Autoencoder, inputs.shape[1], n_numbers, len(groups.names), *sizes)
     settings = Settings(
         max_epochs=given(parameters["max_epochs"], epochs_for(1000, len(rows), batch_size, 3)),
         batch_size=batch_size,
@@ -36,13 +40,12 @@ def train_autoencoder(
         dual_step=0,
         callbacks=[],
         augmentations=[],
-        device=training_device(parameters["device"]),
+        device=training_device(parameters["device"], make_module),
         verbose=parameters["verbose"],
         seed=draw_seed(parameters["random_state"]),
     )
-    sizes = hidden_widths(parameters["hidden_layer_sizes"], (64,)), parameters["n_components"]
     with seeded(settings.seed, settings.device), default_modes():
-        module = Autoencoder(inputs.shape[1], n_numbers, len(groups.names), *sizes)
+        module = make_module()
         objective = AutoencoderObjective(
             method, given(parameters["fairness_weight"], _WEIGHTS[method])
         )

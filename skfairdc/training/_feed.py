@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skfairdc.inputs import ImageRows
+from skfairdc.inputs import ImageRows, read_chunks
 from skfairdc.training._rows import Rows, chunk_rows
 
 
@@ -26,7 +27,7 @@ class Feed:
         self.images = None
         if isinstance(images := rows.inputs, ImageRows):
             mean, scale = torch.from_numpy(np.stack([images.mean, images.scale])).to(device)
-            self.images = replace(images, mean=mean, scale=scale)
+            self.images = ImageRows(None, mean, scale)
         self.layout = _layout(module, rows.sample())
 
     def store(self, rows: Rows) -> Rows:
@@ -39,8 +40,10 @@ class Feed:
         if math.prod(shape) * dtype.itemsize > room:
             return rows
         inputs, step = torch.empty(shape, dtype=dtype, device=self.device), chunk_rows(rows.inputs)
-        for start in range(0, len(rows), step):
-            inputs[start : start + step] = torch.from_numpy(rows.inputs[start : start + step])
+        spans = [slice(start, start + step) for start in range(0, len(rows), step)]
+        with closing(read_chunks(rows.inputs, spans)) as chunks:
+            for span, chunk in zip(spans, chunks, strict=True):
+                inputs[span] = torch.from_numpy(chunk)
         return replace(rows, inputs=inputs).to(self.device)
 
     def __call__(self, batch: Rows, training: bool) -> Rows:

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -42,6 +42,9 @@ def train(
     theirs = guarded(
         _copies(settings, module, validation is not None), module, objective, rows, settings
     )
+    if settings.device.type == "mps":
+        objective.float()  # it has no float64
+    module.to(settings.device)
     net = (Regressor if objective.n_outputs == 1 else Classifier)(
         module,
         objective,
@@ -73,6 +76,8 @@ def train(
     )
     with threads_for(module), on_cuda, torch.enable_grad():
         net.run(stored(rows), validation and stored(validation), unnamed(theirs))
+    # The net refers to itself, so until it is collected it would hold the rows and the graphs.
+    net.captured_, net.stored_ = None, ()
     module.zero_grad()
     module.cpu().eval()
     return History(
@@ -174,14 +179,15 @@ class Net(NeuralNet):
         if iterator is None:
             return
         loss = f"{prefix}_loss"
-        for batch in iterator:
-            self.notify("on_batch_begin", batch=batch, training=training)
-            step = step_fn(batch)
-            record = self.history[-1]["batches"][-1]
-            record.update({loss: step["loss"], f"{prefix}_batch_size": len(batch[0])})
-            if "penalty" in step:
-                record["penalty"] = step["penalty"]
-            self.notify("on_batch_end", batch=batch, training=training, **step)
+        with closing(iter(iterator)) as batches:  # which stops the threads that decode files
+            for batch in batches:
+                self.notify("on_batch_begin", batch=batch, training=training)
+                step = step_fn(batch)
+                record = self.history[-1]["batches"][-1]
+                record.update({loss: step["loss"], f"{prefix}_batch_size": len(batch[0])})
+                if "penalty" in step:
+                    record["penalty"] = step["penalty"]
+                self.notify("on_batch_end", batch=batch, training=training, **step)
         records = self.history[-1]["batches"][-len(iterator) :]
         for name in records[0].keys() & {loss, "penalty"}:
             values = torch.stack([record[name] for record in records]).tolist()

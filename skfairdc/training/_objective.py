@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, nll_loss
 
 from skfairdc.nn import Batch, Penalty, Task, forward_with_features
-from skfairdc.nn.networks import as_outputs
+from skfairdc.nn.networks import as_outputs, logits_of
 from skfairdc.nn.penalties import as_penalty
 from skfairdc.training._rows import Rows
 from skfairdc.training._runtime import mixed_precision
@@ -67,7 +67,7 @@ class Objective(nn.Module):
             if self.needs_features:
                 outputs, features = forward_with_features(module, rows.inputs, self.feature_layer)
             else:
-                outputs, features = module(rows.inputs), None
+                outputs, features = logits_of(module, rows.inputs), None
         outputs = as_outputs(outputs.float(), self.n_outputs)
         loss = _mean(row_losses(outputs, rows.targets), rows.loss_weights)
         if not self.penalties:
@@ -78,7 +78,7 @@ class Objective(nn.Module):
                 outputs,
                 features,
                 rows.weights,
-                lambda x: as_outputs(module(x), self.n_outputs),
+                lambda x: as_outputs(logits_of(module, x), self.n_outputs),
             )
         )
         return Step(*self._penalised(loss, penalty), penalty, outputs)

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skfairdc.nn.networks import Ensemble, as_outputs
+from skfairdc.nn.networks import Ensemble, as_outputs, logits_of
 from skfairdc.steering import Scores
+from skfairdc.training._devices import device_of
 from skfairdc.training._rows import evaluate
 
 
@@ -23,10 +24,11 @@ def outputs_of(
     """(n, outputs). ``known`` has the rows' one-hot cells, for a correction that reads them."""
 
     def forward(module: nn.Module, chunk: Tensor, rows: slice) -> Tensor:
+        chunk = chunk.to(dtype) if chunk.dtype.is_floating_point else chunk
         if not known:
-            return as_outputs(module(chunk.to(dtype)), n_outputs)
-        where = next(module.parameters()).device
-        return module(chunk.to(dtype), [torch.tensor(k[..., rows]).to(where, dtype) for k in known])
+            return as_outputs(logits_of(module, chunk), n_outputs)
+        cells = (torch.tensor(each[..., rows], dtype=dtype) for each in known)
+        return module(chunk, [each.to(device_of(module)) for each in cells])
 
     return evaluate(module, forward, inputs, device)
 

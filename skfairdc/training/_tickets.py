@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from skfairdc.nn import add_masks, draw_weights, fix_masks, remove_masks
-from skfairdc.nn.masks import looks_untrained
+from skfairdc.nn.masks import looks_untrained, maskable_layers
 
 Arrays = dict[str, np.ndarray]
 
@@ -33,14 +33,19 @@ class Ticket:
     ) -> Iterator[bool]:
         """Make ``module`` ready for each training in turn, and say if that searches a mask."""
 
-        def draw() -> None:
+        def draw(part: nn.Module = module) -> None:
             init = "signed_constant" if self.init in ("auto", None) else self.init
-            draw_weights(module, init, self.remaining_ratio, generator)
+            draw_weights(part, init, self.remaining_ratio, generator)
 
         if self.variant == "trained":
             yield False
         elif not self._keeps_weights():
             draw()
+        elif self.init == "auto":
+            # No mask makes anything of zeros, which a new vision transformer has for a head.
+            for layer in maskable_layers(module):
+                if not layer.weight.any():
+                    draw(layer)
         add_masks(module, sample, self.remaining_ratio, self.sparsity_pattern, generator)
         if self.variant != "random":
             yield True

@@ -13,18 +13,19 @@ import torch
 from skorch.history import History
 from torch import nn
 
-from skfairdc.inputs import is_images, take_rows
+from skfairdc.inputs import PixelCache, is_images, take_rows
 from skfairdc.nn.networks import Ensemble
 from skfairdc.steering import FOLDS, Decisions, Labelled, Plan, Scores, rows_to_score
 from skfairdc.training._checkpoints import loads_a_checkpoint
 from skfairdc.training._configuration import Configuration
+from skfairdc.training._devices import training_device
 from skfairdc.training._modules import make_members, make_network
 from skfairdc.training._net import train
 from skfairdc.training._objective import EnsembleObjective, Objective, row_losses
 from skfairdc.training._penalising import Penalising
 from skfairdc.training._regimes import Held, Regime, Trial, best_trial
 from skfairdc.training._rows import Rows
-from skfairdc.training._runtime import seeded, training_device
+from skfairdc.training._runtime import seeded
 from skfairdc.training._scoring import as_scores, outputs_of, score_members
 from skfairdc.training._tickets import Arrays
 
@@ -61,10 +62,11 @@ class Trainer:
     ) -> None:
         self.configuration, self.plan, self.encoder = configuration, plan, encoder
         self.seed, self.previous, self.n_outputs = seed, previous, plan.request.n_outputs
-        self.device = training_device(configuration.device)
+        self._pixels = PixelCache()
         self.penalising = Penalising(plan, configuration.new_penalty)
         self.rows, self.scored = self._encode(plan.training), rows_to_score(plan)
         self.validation = None if plan.validation is None else self._encode(plan.validation)
+        self.device = training_device(configuration.device, self._new_network)
         self.networks: dict[float, Trained] = {}
         self.single_scores: dict[float, Scores] = {}
         self.guided: dict[bytes, Members] = {}
@@ -79,9 +81,7 @@ class Trainer:
         if weight not in self.networks:
             with self.seeded():
                 if self.previous is None:
-                    module = make_network(
-                        self.configuration, self.rows, self.n_outputs, self.generator()
-                    )
+                    module = self._new_network()
                 else:
                     module = copy.deepcopy(self.previous.module)
                 self.networks[weight] = self.train(
@@ -160,7 +160,7 @@ class Trainer:
         X, targets = self.plan.training.sample.X, self.rows.targets
         size = _GLANCE_AT_IMAGES if is_images(X) else _GLANCE
         picked = np.sort(np.random.default_rng(0).permutation(len(targets))[:size])
-        inputs = self.encoder.rows(take_rows(X, picked))
+        inputs = self._encoded(take_rows(X, picked))
         outputs = outputs_of(module, inputs, self.n_outputs, self.device).T.numpy()
         decisions = Decisions.of(outputs, np.ones(len(picked)), self.plan.request.fixed_anchor())
         return decisions.is_constant(outputs, targets)
@@ -175,6 +175,9 @@ class Trainer:
 
     def generator(self, stream: int = 0) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed + stream * 2**31)
+
+    def _new_network(self) -> nn.Module:
+        return make_network(self.configuration, self.rows, self.n_outputs, self.generator())
 
     def _new_ensemble(self, configuration: Configuration) -> Ensemble:
         generator, count = self.generator(), FOLDS if self.validation is None else 1
@@ -192,7 +195,7 @@ class Trainer:
             None if each is None else (each / each.mean()).astype(np.float32)
             for each in (costs, sample.weights)
         )
-        inputs = self.encoder.rows(sample.X)
+        inputs = self._encoded(sample.X)
         return Rows(inputs, targets, attribute, weights, costs, frequencies=frequencies)
 
     @cached_property
@@ -202,7 +205,10 @@ class Trainer:
         return self._inputs(self.scored)
 
     def _inputs(self, rows: np.ndarray) -> Any:
-        return self.encoder.rows(take_rows(self.plan.measured.sample.X, rows))
+        return self._encoded(take_rows(self.plan.measured.sample.X, rows))
+
+    def _encoded(self, X: Any) -> Any:
+        return self.encoder.rows(self._pixels.serving(X))
 
     def validation_for_training(self) -> Rows | None:
         """The validation rows, in no member's fold, if they have targets to take a loss on."""

@@ -1,4 +1,5 @@
 import pickle
+import threading
 import tracemalloc
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.model_selection import cross_validate
 from torch import nn
 
 from skfairdc import DistanceCovarianceClassifier, FairScratchTicketClassifier, ImageFiles
+from skfairdc.inputs import _files
 from skfairdc.metrics import delta_dp, make_fairness_scorer
 
 
@@ -101,7 +103,44 @@ def test_files_are_sliced_by_a_search(faces, tmp_path, routing):
     assert_array_equal(files, array)
 
 
-def test_images_are_never_all_in_memory(faces, tmp_path):
+@pytest.mark.parametrize(("room", "fewest", "most"), [(40, 0, 0), (10, 3 * 30, 4 * 30)])
+@pytest.mark.filterwarnings("ignore:The model is constant")  # it is hardly trained
+def test_a_fit_decodes_again_only_what_it_has_no_room_for(
+    faces, tmp_path, monkeypatch, room, fewest, most
+):
+    data, decoded = faces(40), []
+    files = ImageFiles(save(data.X, tmp_path))
+    monkeypatch.setattr(_files, "_MOST_KEPT", room * data.X[0].nbytes)
+    monkeypatch.setattr(_files, "as_shown", lambda image: decoded.append(1) or image.copy())
+    options = {"encoding": None, "max_epochs": 4}
+    model = fit(data, files, **options)
+    assert fewest <= len(decoded) - 40 <= most
+    assert_array_equal(model.predict_proba(files), fit(data, **options).predict_proba(data.X))
+
+
+@pytest.mark.filterwarnings("ignore:The model is constant")  # it is hardly trained
+def test_threads_change_no_result_and_stop_at_ctrl_c(faces, tmp_path, monkeypatch):
+    monkeypatch.setattr(_files, "_FEWEST_PIXELS_FOR_THREADS", 0)
+    monkeypatch.setattr("skfairdc.training._rows._CHUNK_CELLS", 1)
+    data, before, during = faces(200), threading.enumerate(), []
+    files = ImageFiles(save(data.X, tmp_path))
+    model = fit(data, files)
+    assert_array_equal(model.predict_proba(files), fit(data).predict_proba(data.X))
+
+    def ctrl_c(*_):
+        during.append(threading.active_count())
+        raise KeyboardInterrupt
+
+    model.module_.register_forward_hook(ctrl_c)
+    for call in (lambda: fit(data, files, augment=ctrl_c), lambda: model.predict(files)):
+        with pytest.raises(KeyboardInterrupt) as held:  # its traceback keeps the frames alive
+            call()
+        assert during.pop() > len(before)
+        assert threading.enumerate() == before, held
+
+
+def test_images_are_never_all_in_memory(faces, tmp_path, monkeypatch):
+    monkeypatch.setattr(_files, "_MOST_KEPT", 0)
     data = faces(3000, side=2)
     files = ImageFiles(save(data.X[:10], tmp_path) * 300, size=96)
     fit(faces(20), max_epochs=1)  # the imports of a first fit are not at issue

@@ -16,14 +16,29 @@ from skfairdc import (
     DistanceCovarianceClassifier,
     DistanceCovarianceRegressor,
     FairNetClassifier,
+    FairRepresentation,
     FairScratchTicketClassifier,
 )
 from skfairdc.model_selection import fairness_path
+from skfairdc.nn import shrink
 from skfairdc.nn.functional import _sorted
 from skfairdc.nn.penalties import PENALTIES
-from skfairdc.training import _feed, _side_by_side
+from skfairdc.training import _devices, _feed, _side_by_side
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+GPUS = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+
+
+@pytest.fixture(params=GPUS)
+def gpu(request):
+    if not GPUS[request.param]:
+        pytest.skip(f"needs a {request.param} GPU")
+    return request.param
+
+
+def convolutional():
+    layers = nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Dropout(0.1), nn.Flatten()
+    return nn.Sequential(*layers, nn.Linear(800, 2))
 
 
 def fit(data, kind=FairNetClassifier, **parameters):
@@ -71,9 +86,6 @@ def test_no_step_reads_from_the_device(few, faces, monkeypatch, parameters, resi
 
 
 def test_resident_rows_train_the_same_model(few, faces, monkeypatch):
-    def convolutional():
-        return nn.Sequential(nn.Conv2d(3, 4, 3), nn.Flatten(), nn.LazyLinear(2))
-
     for data, module in [(few, None), (faces(100), convolutional)]:
         with monkeypatch.context() as patch:
             streamed = fit(data, module=module).predict_proba(data.X)
@@ -134,6 +146,107 @@ def test_a_device_that_is_not_there(few):
     with pytest.raises(ValueError, match=r'cuda:99.*cannot be used.*"auto"'):
         fit(few, device="cuda:99")
     assert fit(few, device="auto").score(few.X, few.y) > 0.75
+
+
+@pytest.fixture
+def meta_for_a_gpu(monkeypatch):
+    monkeypatch.setattr(_devices, "_available_gpu", lambda: "meta")
+
+
+def test_auto_leaves_a_small_dense_network_on_the_cpu(meta_for_a_gpu):
+    modules = nn.Linear(100, 100), nn.Linear(1000, 1000), convolutional()
+    chosen = [_devices.training_device("auto", lambda each=each: each).type for each in modules]
+    assert chosen == ["cpu", "meta", "meta"]
+
+
+def test_a_fitted_module_is_copied_to_the_gpu_once(meta_for_a_gpu):
+    module = convolutional()
+    placed = _devices.kept_placed(module, "auto")
+    assert [_devices.device_of(each).type for each in (module, placed)] == ["cpu", "meta"]
+    assert _devices.kept_placed(module, "auto") is placed
+    assert _devices.placed(placed, "auto") is placed
+    for absent in ("cpu", "cuda", "meta:99"):
+        assert _devices.kept_placed(module, absent) is module
+
+
+def test_a_shrunk_ticket_moves_whole():
+    module = nn.Sequential(nn.Conv2d(3, 8, 3), nn.Flatten(), nn.Linear(800, 400))
+    module[0].weight.data[2:] = module[2].weight.data[:, 10:] = 0
+    moved = shrink(module).to("meta")
+    assert not any(isinstance(layer, nn.Conv2d | nn.Linear) for layer in moved)
+    parts = [*moved.buffers(), *(part for each in moved.modules() for part in vars(each).values())]
+    assert all(part.is_meta for part in parts if isinstance(part, torch.Tensor))
+    assert moved(torch.empty(100, 3, 12, 12, device="meta")).shape == (100, 400)
+
+
+def check_tensors_equal_arrays(data, device, dtype):
+    def fitted(X, y, z, weights):
+        model = FairNetClassifier(fairness_weight=1, max_epochs=2, random_state=0)
+        validation = {"X_val": X, "y_val": y, "sensitive_features_val": z}
+        return model.fit(X, y, weights, sensitive_features=z, **validation).predict_proba(X)
+
+    X = torch.tensor(data.X.to_numpy(), dtype=dtype)
+    tensors = X, torch.tensor(data.y), torch.tensor(data.z), 1 + torch.arange(len(X)) % 2.0
+    moved = [
+        each.to(device, copy=True).requires_grad_(each.is_floating_point()) for each in tensors
+    ]
+    arrays = X.float().numpy(), *(each.numpy() for each in tensors[1:])
+    assert_array_equal(fitted(*moved), fitted(*arrays))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_tensors_that_require_gradients_are_read_as_arrays(few, dtype):
+    check_tensors_equal_arrays(few, "cpu", dtype)
+
+
+def test_tensors_on_a_gpu_are_read_as_arrays(few, gpu):
+    check_tensors_equal_arrays(few, gpu, torch.float32)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"correction": False},
+        {"correction": "known"},
+        {"penalize": "features"},
+        {"kind": FairScratchTicketClassifier},
+        {"fairness_weight": 1, "dual_step": 1, "max_epochs": 5},
+    ],
+    ids=str,
+)
+def test_both_stages_run_on_a_gpu(people, unseen, gpu, parameters):
+    options = {"fairness_weight": "auto", "max_epochs": "auto", "max_gap": 0.05} | parameters
+    models = [fit(people, device=device, **options) for device in (gpu, "cpu")]
+    given = {"sensitive_features": unseen.z}
+    assert np.mean(np.equal(*(each.predict(unseen.X, **given) for each in models))) > 0.93
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+def test_each_penalty_runs_on_a_gpu_with_weights(few, gpu, penalty):
+    model = FairNetClassifier(penalty=penalty, fairness_weight=0.1, max_epochs=2, device=gpu)
+    model.fit(few.X, few.y, 1 + np.arange(300) % 2, sensitive_features=few.z)
+    assert np.isfinite(model.history_[-1, "penalty"])
+
+
+@pytest.mark.parametrize("method", ["fairdisco", "dist_fair"])
+def test_a_representation_trains_on_a_gpu(few, gpu, method):
+    model = FairRepresentation(method=method, max_epochs=2, device=gpu)
+    assert np.isfinite(model.fit_transform(few.X, sensitive_features=few.z)).all()
+
+
+@pytest.mark.parametrize("kind", [FairNetClassifier, FairScratchTicketClassifier])
+def test_one_seed_gives_one_model_which_predicts_on_either_device(faces, gpu, kind):
+    data, given = faces(600), convolutional().to(gpu)
+    options = {"module": given, "augment": "flip", "fairness_weight": "auto", "max_gap": 0.2}
+    first, second = (fit(data, kind, device=gpu, **options) for _ in range(2))
+    answers = first.predict_proba(data.X)
+    assert_allclose(second.predict_proba(data.X), answers, atol=1e-6)
+    assert not any(each.is_cpu for each in given.parameters())
+
+    loaded = pickle.loads(pickle.dumps(first)).set_params(device="cpu")
+    assert all(each.is_cpu for each in (*loaded.module.parameters(), *loaded.module_.parameters()))
+    assert_allclose(loaded.predict_proba(data.X), answers, atol=0.01)
 
 
 class Waits(nn.Linear):

@@ -1,5 +1,7 @@
 """Distance covariance and correlation: the checks, and the choice of algorithm."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -41,6 +43,8 @@ def distance_covariance(
     >>> distance_covariance(scores, torch.tensor([0, 0, 1, 1]))
     tensor(0.3536, grad_fn=<DotBackward0>)
     """
+    if a.is_mps:
+        return _on_cpu(distance_covariance, a, b, unbiased, weights)
     n = a.shape[0] if a.ndim else 0
     if not (n and b.ndim and b.shape[0] == n):
         raise ValueError(
@@ -76,6 +80,8 @@ def distance_correlation(
     It is 0 if either sample is constant. Parameters and costs are those of
     :func:`distance_covariance`.
     """
+    if a.is_mps:
+        return _on_cpu(distance_correlation, a, b, unbiased, weights)
     covariance = distance_covariance(a, b, unbiased=unbiased, weights=weights)
     weights = (a.new_ones(len(a)) if weights is None else weights.detach()).double()
 
@@ -88,6 +94,14 @@ def distance_correlation(
     product = variance(_floating(a)) * variance(b.long() if holds_codes else _floating(b))
     varies = product > 0
     return (covariance * varies * product.where(varies, 1).rsqrt()).to(covariance.dtype)
+
+
+def _on_cpu(
+    statistic: Callable[..., Tensor], a: Tensor, b: Tensor, unbiased: bool, weights: Tensor | None
+) -> Tensor:
+    """The sums cancel too much for float32, and Apple's GPUs have no float64."""
+    weights = None if weights is None else weights.cpu()
+    return statistic(a.cpu(), b.cpu(), unbiased=unbiased, weights=weights).float().to(a.device)
 
 
 def _covariance(a: Tensor, b: Tensor, weights: Tensor | None, unbiased: bool) -> Tensor:

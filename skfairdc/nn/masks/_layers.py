@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrize import is_parametrized
 
-from skfairdc.nn.networks import StackedLinear
+from skfairdc.nn.networks import StackedLinear, logits_of
 
 CONVOLUTIONS = nn.Conv1d, nn.Conv2d, nn.Conv3d
 MASKABLE = nn.Linear, StackedLinear, *CONVOLUTIONS
@@ -32,7 +32,7 @@ def output_layers(module: nn.Module, sample: Tensor) -> list[Any]:
     hooks = [layer.register_forward_pre_hook(lambda _, x: x[0].detach()) for layer in layers]
     try:
         with torch.enable_grad():
-            total = module.requires_grad_().eval()(sample).sum()
+            total = logits_of(module.requires_grad_().eval(), sample).sum()
     finally:
         module.train(training)
         for hook in hooks:

@@ -85,7 +85,8 @@ class _LiveFilters(_StandIn):
     def __init__(self, layer: Any) -> None:
         super().__init__(layer)
         live = layer.weight.flatten(1).any(1).nonzero()[:, 0]
-        bias = torch.zeros(len(layer.weight)) if layer.bias is None else layer.bias.detach()
+        zeros = layer.weight.new_zeros(len(layer.weight))
+        bias = zeros if layer.bias is None else layer.bias.detach()
         self.keep(live=live, offsets=bias.view(-1, *[1] * len(layer.kernel_size)))
         self.narrow = copy.deepcopy(layer)
         self.narrow.weight.data, self.narrow.bias = layer.weight[live], None
@@ -107,7 +108,7 @@ class _SparseProduct(_StandIn):
             columns=columns,
             stacked_columns=columns + units // width * n_inputs,
             values=weight[units, columns],
-            starts=torch.searchsorted(units.contiguous(), torch.arange(len(weight))),
+            starts=torch.searchsorted(units.contiguous(), torch.arange(len(weight)).to(units)),
         )
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from skfairdc.nn.networks._augment import AUGMENTATIONS
 from skfairdc.nn.networks._autoencoder import Autoencoder, density_distance
+from skfairdc.nn.networks._calling import logits_of, padding_id
 from skfairdc.nn.networks._ensemble import Ensemble
 from skfairdc.nn.networks._features import forward_with_features
 from skfairdc.nn.networks._members import Copies, StackedLinear, StackedMLP
@@ -23,4 +24,6 @@ __all__ = [
     "density_distance",
     "forward_with_features",
     "initial_weight",
+    "logits_of",
+    "padding_id",
 ]

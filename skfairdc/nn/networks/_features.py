@@ -2,6 +2,8 @@
 
 from torch import Tensor, nn
 
+from skfairdc.nn.networks._calling import logits_of
+
 
 def forward_with_features(
     module: nn.Module, inputs: Tensor, feature_layer: str | None = None
@@ -29,7 +31,7 @@ def forward_with_features(
     else:
         raise unknown_layer(feature_layer, list(layers)[1:])
     try:
-        outputs = module(inputs)
+        outputs = logits_of(module, inputs)
     finally:
         for hook in hooks:
             hook.remove()

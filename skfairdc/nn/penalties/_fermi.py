@@ -28,7 +28,9 @@ class FERMI(Penalty):
     def forward(self, batch: Batch) -> Tensor:
         shares, probabilities = batch.shares(), batch.logits.softmax(1)
         if self.training:
-            self.seen.index_add_(0, batch.attribute, shares)
+            # Not index_add_, whose order of summation on a GPU varies from run to run.
+            groups = torch.arange(len(self.seen), device=shares.device)
+            self.seen += shares @ (batch.attribute[:, None] == groups).to(shares.dtype)
         roots = (self.seen / self.seen.sum()).sqrt()[:, None]
         dual = roots + self.excess
         gains = 2 * (dual / roots)[batch.attribute] - dual.square().sum(0) - 1

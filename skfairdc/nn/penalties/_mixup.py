@@ -31,6 +31,8 @@ class Mixup(Penalty):
     def forward(self, batch: Batch) -> Tensor:
         if batch.inputs is None or batch.network is None:
             raise ValueError("Mixup needs a Batch that has inputs and network.")
+        if not batch.inputs.is_floating_point():
+            raise ValueError("Mixup blends inputs, which ids cannot be. Choose another penalty.")
         if self.training:
             self.t.add_(_GOLDEN).frac_()
         running = batch.group_means().cumsum(1)
