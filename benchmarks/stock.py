@@ -72,6 +72,7 @@ def fit(
     max_epochs: int,
     batch_size: int,
     learning_rate: float,
+    num_workers: int = 0,
 ) -> NeuralNet:
     """AdamW under a one-cycle schedule, as the estimators train."""
     steps = max_epochs * math.ceil(get_len(X) / batch_size)
@@ -84,6 +85,8 @@ def fit(
         max_epochs=max_epochs,
         batch_size=batch_size,
         iterator_train__shuffle=True,
+        iterator_train__num_workers=num_workers,
+        iterator_train__persistent_workers=num_workers > 0,
         callbacks=[cycle],
         train_split=None,
         predict_nonlinearity=None,

@@ -14,13 +14,14 @@ from torch import nn
 
 from races import Lanes, Race
 from races.steered import MAX_GAP, PARITY
-from races.weighted import Decoded, as_floats, convolutions, pictures
+from races.weighted import SIZE, Decoded, as_floats, convolutions, pictures, with_best_workers
 from skfairdc import (
     DistanceCovarianceClassifier,
     DistanceCovarianceRegressor,
     FairProjectionClassifier,
     FairRepresentation,
     FairScratchTicketClassifier,
+    ImageFiles,
 )
 
 ROWS = 50_000  # that the models are fitted on
@@ -75,14 +76,17 @@ def as_net(module: nn.Module) -> NeuralNet:
     return NeuralNet(module, nn.Identity, batch_size=256).initialize()
 
 
-def images(files: bool) -> Lanes:
-    X, y, z = pictures(5000, 0, files)
+def images(files: bool, side: int = SIZE[0]) -> Lanes:
+    X, y, z = pictures(5000, 0, files, side)
     model = DistanceCovarianceClassifier(module=convolutions, fairness_weight=1, max_epochs=1)
+    model.fit(ImageFiles(X, SIZE) if files else X, y, sensitive_features=z)
     net = as_net(convolutions())
-    return Lanes(
-        partial(model.fit(X, y, sensitive_features=z).predict, X),
-        lambda: net.predict((Decoded if files else as_floats)(X)),
-    )
+
+    def peer(num_workers: int = 0) -> Any:
+        net.set_params(iterator_valid__num_workers=num_workers)
+        return net.predict((Decoded if files else as_floats)(X))
+
+    return Lanes(partial(model.predict, X), with_best_workers(peer) if files else peer)
 
 
 def races() -> Iterator[Race]:

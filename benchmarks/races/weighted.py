@@ -12,25 +12,27 @@ from typing import Any
 import numpy as np
 import stock
 import torch
-from common import Data
+from common import Data, seconds
 from fairret.loss import NormLoss
 from fairret.statistic import PositiveRate
-from PIL import Image
+from PIL import Image, ImageOps
 from simulated import World
 from sklearn.preprocessing import scale
 from torch import Tensor, nn
 
-from races import Lanes, Race
+from races import Call, Lanes, Race
 from races.steered import fitted, quality
 from skfairdc import (
     DistanceCovarianceRegressor,
     FairNetClassifier,
     FairRepresentation,
     FairScratchTicketClassifier,
+    ImageFiles,
 )
 from skfairdc.nn.networks import Autoencoder
 
 ROWS, WEIGHT = 30_000, 2
+SIZE = 32, 32  # of the network's images
 RECIPE = {"max_epochs": 3, "batch_size": 256, "learning_rate": 0.01}
 
 
@@ -43,10 +45,12 @@ def fairret(outputs: Tensor, attribute: Tensor) -> Tensor:
     return 0.1 * NormLoss(PositiveRate())(outputs.diff(), attribute)
 
 
-def on_skorch(make: Callable[[], nn.Module], penalty: Any, train: Data, inputs: Any) -> Any:
+def on_skorch(
+    make: Callable[[], nn.Module], penalty: Any, train: Data, inputs: Any, **loader: int
+) -> Any:
     torch.manual_seed(0)
     y = {"target": train.y, "attribute": stock.as_points(train.z)}
-    net = stock.fit(make(), stock.PenalisedLoss(penalty), inputs(train.X), y, **RECIPE)
+    net = stock.fit(make(), stock.PenalisedLoss(penalty), inputs(train.X), y, **RECIPE, **loader)
 
     def predict(test: Data) -> np.ndarray:
         outputs = net.predict_proba(inputs(test.X))
@@ -88,7 +92,7 @@ def as_floats(images: np.ndarray) -> np.ndarray:
 
 
 class Decoded:
-    """A torch data set of image files."""
+    """A torch data set of image files, which decodes a large JPEG small, as ours does."""
 
     def __init__(self, paths: list[Path]) -> None:
         self.paths, self.shape = paths, (len(paths),)
@@ -97,7 +101,17 @@ class Decoded:
         return len(self.paths)
 
     def __getitem__(self, row: int) -> np.ndarray:
-        return as_floats(np.asarray(Image.open(self.paths[row]).convert("RGB")).transpose(2, 0, 1))
+        image = Image.open(self.paths[row])
+        if image.size != SIZE:
+            image.draft("RGB", SIZE)
+            image = ImageOps.fit(image, SIZE)
+        return as_floats(np.asarray(image.convert("RGB")).transpose(2, 0, 1))
+
+
+def with_best_workers(call: Callable[..., Any]) -> Call:
+    """At the DataLoader's fastest ``num_workers``, as timed now."""
+    calls = [partial(call, num_workers=count) for count in range(3)]
+    return calls[np.argmin(seconds(*calls, rounds=1))]
 
 
 @cache
@@ -105,22 +119,23 @@ def _folder() -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory()
 
 
-def pictures(n_images: int, seed: int, files: bool) -> Data:
+def pictures(n_images: int, seed: int, files: bool, side: int = SIZE[0]) -> Data:
     data = World("images").draw(n_images, seed)
     if not files:
         return data
-    paths = [Path(_folder().name, f"{seed}-{row}.jpg") for row in range(n_images)]
+    paths = [Path(_folder().name, f"{side}-{seed}-{row}.jpg") for row in range(n_images)]
     for path, pixels in zip(paths, data.X, strict=True):
-        Image.fromarray(pixels.transpose(1, 2, 0)).save(path)
+        Image.fromarray(pixels.transpose(1, 2, 0)).resize((side, side)).save(path)
     return data._replace(X=paths)
 
 
-def images(files: bool) -> Lanes:
-    train, test = (pictures(5000, seed, files) for seed in (0, 1))
+def images(files: bool, side: int = SIZE[0]) -> Lanes:
+    train, test = (pictures(5000, seed, files, side) for seed in (0, 1))
     model = FairNetClassifier(module=convolutions, fairness_weight=WEIGHT, random_state=0, **RECIPE)
+    peer = partial(on_skorch, convolutions, matrices, train, Decoded if files else as_floats)
     return Lanes(
-        partial(fitted, model, train),
-        partial(on_skorch, convolutions, matrices, train, Decoded if files else as_floats),
+        partial(fitted, model, train._replace(X=ImageFiles(train.X, SIZE)) if files else train),
+        with_best_workers(peer) if files else peer,
         partial(quality, test),
     )
 

@@ -81,18 +81,26 @@ def _read(path: Path, allowed: tuple[int, ...], **layout: Any) -> pd.DataFrame:
     """A table of integers, indexed by file. ``layout`` is that of the published text."""
     layout = {"index_col": 0} if path.suffix == ".csv" else {"sep": r"\s+", **layout}
     try:
-        frame = pd.read_csv(path, **layout)
+        frame = pd.read_csv(path, skipinitialspace=True, **layout)
     except ValueError as error:
         raise ValueError(f"{path} is not one of CelebA's lists: {error}") from error
     if frame.columns.empty:
         raise ValueError(f"{path} has a single column. Save it with commas between the values.")
     if frame.index.nlevels > 1:
         raise ValueError(f"{path} has rows of more values than it has columns. Download it again.")
-    faulty = ~frame.isin(allowed).all(axis=1) | frame.index.duplicated()
-    if frame.empty or faulty.any():
-        where = "it has no rows" if frame.empty else f"see the row {frame.index[faulty][0]}"
-        raise ValueError(f"{path} must list each file once, with values in {allowed}: {where}.")
-    return frame
+    # A spreadsheet saves empty rows and columns too.
+    frame = frame[frame.index.notna() | frame.notna().any(axis=1)].dropna(axis=1, how="all")
+    if frame.empty:
+        raise ValueError(f"{path} lists no values. Download it again.")
+    faulty = ~frame.apply(pd.to_numeric, errors="coerce").isin(allowed)
+    faulty[frame.index.duplicated()] = True
+    if len(cells := np.argwhere(faulty)):
+        row, column = cells[0]
+        raise ValueError(
+            f"{path} must list each file once, with values in {allowed}: see the row "
+            f"{frame.index[row]}, whose {frame.columns[column]} is {frame.iat[row, column]}."
+        )
+    return frame.astype("int64").rename(columns=str.strip)
 
 
 def _images(root: Path, names: pd.Index, size: Any) -> ImageFiles:
