@@ -77,7 +77,7 @@ def train(
     with threads_for(module), on_cuda, torch.enable_grad():
         net.run(stored(rows), validation and stored(validation), unnamed(theirs))
     # The net refers to itself, so until it is collected it would hold the rows and the graphs.
-    net.captured_, net.stored_ = None, ()
+    del net.captured_, net.stored_
     module.zero_grad()
     module.cpu().eval()
     return History(

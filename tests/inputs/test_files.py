@@ -11,7 +11,7 @@ from PIL import Image
 from sklearn.model_selection import train_test_split
 
 from skfairdc import ImageFiles
-from skfairdc.inputs import as_inputs
+from skfairdc.inputs import _files, as_inputs
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
 
@@ -108,24 +108,13 @@ def test_a_bad_file_is_named(shades, tmp_path):
         ImageFiles(shades, size=0.5)
 
 
-@pytest.fixture
-def photographs(tmp_path):
-    """Large enough to be decoded on threads."""
-    paths = [tmp_path / f"{shade}.png" for shade in range(30)]
-    for shade, path in enumerate(paths):
-        Image.new("L", (160, 160), shade).save(path)
-    return paths
-
-
-def test_threads_keep_the_order_and_name_a_bad_file(photographs):
-    before, files = threading.enumerate(), ImageFiles(photographs, size=4)
-    chunks = files.in_chunks([np.arange(20)[::-1], slice(20, 30)], (4, 4))
-    assert [each[:, 0, 0, 0].tolist() for each in chunks] == [
-        [*range(19, -1, -1)],
-        [*range(20, 30)],
-    ]
-    photographs[17].write_text("not found")
-    with pytest.raises(ValueError, match=r"Cannot read the image .*17\.png"):
+def test_threads_keep_the_order_and_name_a_bad_file(shades, monkeypatch):
+    monkeypatch.setattr(_files, "_FEWEST_PIXELS_FOR_THREADS", 0)
+    before, files = threading.enumerate(), ImageFiles(shades)
+    chunks = files.in_chunks([np.arange(7)[::-1], slice(7, 10)], (4, 4))
+    assert [each[:, 0, 0, 0].tolist() for each in chunks] == [[6, 5, 4, 3, 2, 1, 0], [7, 8, 9]]
+    shades[5].write_text("not found")
+    with pytest.raises(ValueError, match=r"Cannot read the image .*5\.png"):
         files.load()
     assert threading.enumerate() == before
 
