@@ -72,18 +72,18 @@ def representation() -> Lanes:
     return Lanes(partial(model.transform, X), lambda: net.predict(model.encoder_.transform(X)))
 
 
-def as_net(module: nn.Module) -> NeuralNet:
-    return NeuralNet(module, nn.Identity, batch_size=256).initialize()
+def as_net(module: nn.Module, **options: int) -> NeuralNet:
+    return NeuralNet(module, nn.Identity, batch_size=256, **options).initialize()
 
 
 def images(files: bool, side: int = SIZE[0]) -> Lanes:
     X, y, z = pictures(5000, 0, files, side)
     model = DistanceCovarianceClassifier(module=convolutions, fairness_weight=1, max_epochs=1)
     model.fit(ImageFiles(X, SIZE) if files else X, y, sensitive_features=z)
-    net = as_net(convolutions())
+    module = convolutions()
 
     def peer(num_workers: int = 0) -> Any:
-        net.set_params(iterator_valid__num_workers=num_workers)
+        net = as_net(module, iterator_valid__num_workers=num_workers)
         return net.predict((Decoded if files else as_floats)(X))
 
     return Lanes(partial(model.predict, X), with_best_workers(peer) if files else peer)
