@@ -1,4 +1,6 @@
 import pickle
+import shutil
+import threading
 import zlib
 from zipfile import ZipFile
 
@@ -9,7 +11,7 @@ from PIL import Image
 from sklearn.model_selection import train_test_split
 
 from skfairdc import ImageFiles
-from skfairdc.inputs import as_inputs
+from skfairdc.inputs import _files, as_inputs
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
 
@@ -104,3 +106,21 @@ def test_a_bad_file_is_named(shades, tmp_path):
         ImageFiles(tmp_path)
     with pytest.raises(ValueError, match="size must be"):
         ImageFiles(shades, size=0.5)
+
+
+def test_threads_keep_the_order_and_name_a_bad_file(shades, monkeypatch):
+    monkeypatch.setattr(_files, "_FEWEST_PIXELS_FOR_THREADS", 0)
+    before, files = threading.enumerate(), ImageFiles(shades)
+    chunks = files.in_chunks([np.arange(7)[::-1], slice(7, 10)], (4, 4))
+    assert [each[:, 0, 0, 0].tolist() for each in chunks] == [[6, 5, 4, 3, 2, 1, 0], [7, 8, 9]]
+    shades[5].write_text("not found")
+    with pytest.raises(ValueError, match=r"Cannot read the image .*5\.png"):
+        files.load()
+    assert threading.enumerate() == before
+
+
+@pytest.mark.parametrize("form", ["tar", "gztar", "xztar"])
+def test_a_tar_is_read_in_any_order(shades, tmp_path, tmp_path_factory, form):
+    archive = shutil.make_archive(tmp_path_factory.mktemp("packed") / "all", form, tmp_path)
+    files = ImageFiles([f"./{path.name}" for path in shades], archive=archive)
+    assert files[[7, 2, 9]].load()[:, 0, 0, 0].tolist() == [7, 2, 9]
