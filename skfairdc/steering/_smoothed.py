@@ -77,7 +77,9 @@ class Smoothed:
         self.longest_step = float(np.clip(4 / len(outputs), 0.5, 2))
         # With few rows, free multipliers would fit their noise. The shift is one number, and safe.
         is_of_groups = np.arange(len(owners)) < self.starts[-1]
-        self.ridge = min(5000 / matrix.shape[1] ** 2, 0.01) * is_of_groups * (sizes / self.scales) ** 2
+        self.ridge = (
+            min(5000 / matrix.shape[1] ** 2, 0.01) * is_of_groups * (sizes / self.scales) ** 2
+        )
 
     def correction(self, multipliers: np.ndarray) -> Correction:
         *values, shifts = np.split(multipliers / self.scales, self.starts[1:])
@@ -147,7 +149,9 @@ def _rates(
     by_row = margin.slopes.T if len(rates) == 1 else np.ascontiguousarray(margin.slopes.T)
     # d(hits / among) = (d hits − rate · d among) / among, and a row moves few of the rates.
     for counts, factors in ((hits, np.ones(rates.shape)), (among, -rates)):
-        for rate in np.flatnonzero(np.ptp(counts.reshape(-1, n_labels, n_decisions), axis=2).any(1)):
+        for rate in np.flatnonzero(
+            np.ptp(counts.reshape(-1, n_labels, n_decisions), axis=2).any(1)
+        ):
             changes = (counts[rate].take(other) - counts[rate].take(own)).astype(np.float32)
             moving = np.flatnonzero(changes != 0)
             rows: Any = moving if len(moving) < len(changes) else slice(None)

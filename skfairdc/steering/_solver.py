@@ -55,7 +55,9 @@ class Solution(NamedTuple):
     local: Local  # the problem around these multipliers
 
 
-def solve(problem: Callable[[np.ndarray], Local], bands: Bands, start: Solution, longest_step: float) -> Solution:
+def solve(
+    problem: Callable[[np.ndarray], Local], bands: Bands, start: Solution, longest_step: float
+) -> Solution:
     (multipliers, levels, here), damping = start, 1e-3
     for _ in range(_MOST_STEPS):
         model = _Model(here, levels, bands, damping)

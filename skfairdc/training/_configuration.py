@@ -166,6 +166,7 @@ class Configuration:
             batch_size=batch_size,
             learning_rate=given(self.learning_rate, learning_rate),
             optimizer=optimizer,
+            is_elementwise=isinstance(self.optimizer, str),
             schedule=SCHEDULES.get(self.lr_schedule, self.lr_schedule),
             dual_step=self.dual_step,
             sparsity=self.regime.sparsity / math.sqrt(n_rows),

@@ -12,7 +12,7 @@ import numpy as np
 
 from skfairdc.steering import Outcome, PenaltyGuide, Plan, PriceGuide, Scores, hold_out, settle
 from skfairdc.training._callbacks import Guided
-from skfairdc.training._objective import EnsembleObjective, PricedObjective
+from skfairdc.training._ensemble_objective import EnsembleObjective, PricedObjective
 from skfairdc.training._rows import Rows
 from skfairdc.training._trainer import Members, Trained, Trainer
 

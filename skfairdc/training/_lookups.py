@@ -1,7 +1,6 @@
 """A batch of mostly zero inputs, which the built-in network's first layer takes as lookups."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -33,21 +32,16 @@ class _LookupRows:
         # The width that sizes a chunk is what a row holds, not what it stands for.
         self.shape = factored.encoded.shape[0], 1 + round(factored.entries)
 
-    @cached_property
-    def contraction(self) -> SparseRows:
-        """The expansion's transpose, which only gradients need."""
-        return self.expansion.transposed()
-
     def __getitem__(self, rows: slice | np.ndarray) -> "Lookups":
         numbers, slots = self.factored[rows]
-        return Lookups(numbers, SparseRows.of(slots), self)
+        return Lookups(torch.from_numpy(numbers), SparseRows.of(slots), self)
 
 
 @dataclass(frozen=True)
 class Lookups:
     """Stands for a tensor of shape (n, width) on the CPU, to a linear layer."""
 
-    numbers: np.ndarray
+    numbers: Tensor
     slots: SparseRows
     source: _LookupRows
     dtype: torch.dtype = torch.float32
@@ -66,18 +60,24 @@ class Lookups:
         """``self @ weight.T + bias``."""
         return _Linear.apply(weight, bias, self)
 
+    def times(self, by_input: Tensor) -> Tensor:
+        """``self @ by_input``."""
+        outputs = self.slots.times(self.source.expansion.times(by_input))
+        return outputs.addmm_(self.numbers.to(by_input.dtype), by_input[: self.numbers.shape[1]])
+
+    def transposed_times(self, slope: Tensor) -> Tensor:
+        """``self.T @ slope``."""
+        by_input = self.source.expansion.transposed.times(self.slots.transposed.times(slope))
+        by_input[: self.numbers.shape[1]].addmm_(self.numbers.T, slope)
+        return by_input
+
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, weight: Tensor, bias: Tensor, inputs: Lookups) -> Tensor:
-        context.inputs, by_input = inputs, weight.detach().T.contiguous()
-        outputs = inputs.slots.times(inputs.source.expansion.times(by_input)).add_(bias)
-        numbers = torch.from_numpy(inputs.numbers).to(weight.dtype)
-        return outputs.addmm_(numbers, by_input[: numbers.shape[1]])
+        context.inputs = inputs
+        return inputs.times(weight.detach().T.contiguous()).add_(bias)
 
     @staticmethod
     def backward(context: Any, slope: Tensor) -> tuple[Tensor, Tensor, None]:
-        inputs, slope = context.inputs, slope.contiguous()
-        by_input = inputs.source.contraction.times(inputs.slots.transposed().times(slope))
-        by_input[: inputs.numbers.shape[1]].addmm_(torch.from_numpy(inputs.numbers).T, slope)
-        return by_input.T, slope.sum(0), None
+        return context.inputs.transposed_times(slope.contiguous()).T, slope.sum(0), None

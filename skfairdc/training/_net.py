@@ -36,6 +36,7 @@ def train(
     validation: Rows | None,
     settings: Settings,
     ours: Sequence[Any] = (),
+    kind: "type[Net] | None" = None,
 ) -> History:
     """Train ``module`` in place, and leave it on the CPU, ready to predict."""
     feed = Feed(module, rows, settings.device, settings.augmentations)
@@ -45,7 +46,7 @@ def train(
     if settings.device.type == "mps":
         objective.float()  # it has no float64
     module.to(settings.device)
-    net = (Regressor if objective.n_outputs == 1 else Classifier)(
+    net = (kind or (Regressor if objective.n_outputs == 1 else Classifier))(
         module,
         objective,
         optimizer=settings.optimizer,
@@ -204,6 +205,7 @@ class Net(NeuralNet):
     def _backward(self, batch: Rows, kind: int) -> dict[str, Tensor]:
         step = self.criterion_(self.module_, batch, kind)
         step.descended.backward()
+        self.criterion_.regularise(self.module_)
         results = {"loss": step.loss, "y_pred": step.outputs, "penalty": step.penalty}
         return {name: value.detach() for name, value in results.items() if value is not None}
 

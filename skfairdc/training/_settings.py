@@ -36,6 +36,7 @@ class Settings:
     batch_size: int
     learning_rate: float
     optimizer: Callable[..., optim.Optimizer]
+    is_elementwise: bool = False  # whether the optimiser treats each weight by itself
     schedule: Callable[[float], float]
     dual_step: float
     sparsity: float = 0.0

@@ -1,13 +1,16 @@
 """A sparse matrix that multiplies through an embedding bag."""
 
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 
-class SparseRows(NamedTuple):
+@dataclass(frozen=True)
+class SparseRows:
     """A CSR matrix. SciPy's spends longer on checks than an embedding bag takes to multiply."""
 
     values: np.ndarray
@@ -24,6 +27,7 @@ class SparseRows(NamedTuple):
         kept = slice(starts[0], starts[-1])
         return SparseRows(self.values[kept], self.columns[kept], starts - starts[0], self.width)
 
+    @cached_property
     def transposed(self) -> "SparseRows":
         # numpy sorts short integers in linear time.
         order = self.columns.astype(np.min_scalar_type(self.width)).argsort(kind="stable")
@@ -32,8 +36,12 @@ class SparseRows(NamedTuple):
         starts = np.bincount(self.columns + 1, minlength=self.width + 1).cumsum()
         return SparseRows(self.values.take(order), rows.take(order), starts, len(counts))
 
+    @cached_property
+    def _tensors(self) -> list[Tensor]:
+        return [torch.from_numpy(each) for each in (self.values, self.columns, self.starts)]
+
     def times(self, dense: Tensor) -> Tensor:
-        values, columns, starts = map(torch.from_numpy, self[:3])
+        values, columns, starts = self._tensors
         return nn.functional.embedding_bag(
             columns,
             dense,

@@ -19,9 +19,11 @@ from skfairdc.steering import FOLDS, Decisions, Labelled, Plan, Scores, rows_to_
 from skfairdc.training._checkpoints import loads_a_checkpoint
 from skfairdc.training._configuration import Configuration
 from skfairdc.training._devices import training_device
+from skfairdc.training._ensemble_objective import EnsembleObjective
+from skfairdc.training._lean import LeanNet, suits
 from skfairdc.training._modules import make_members, make_network
 from skfairdc.training._net import train
-from skfairdc.training._objective import EnsembleObjective, Objective, row_losses
+from skfairdc.training._objective import Objective, row_losses
 from skfairdc.training._penalising import Penalising
 from skfairdc.training._regimes import Held, Regime, Trial, best_trial
 from skfairdc.training._rows import Rows
@@ -239,9 +241,10 @@ class Trainer:
             layer = configuration.feature_layer
             objective = kind(penalty, weight, self.n_outputs, layer, settings.sparsity)
             objective.prepare(module, rows, generator, self.penalising.names[0] if penalty else ())
-            history += train(
-                module, objective, rows, self.validation_for_training(), settings, ours
-            )
+            # Callbacks and warm starts rest on skorch's own step, and on its order of the rows.
+            is_lean = not self.configuration.is_prescribed and suits(module, objective, settings)
+            given = self.validation_for_training(), settings, ours, LeanNet if is_lean else None
+            history += train(module, objective, rows, *given)
         for number, epoch in enumerate(history, 1):
             epoch["epoch"] = number
         masks = configuration.ticket.finish(module) if configuration.ticket else ()

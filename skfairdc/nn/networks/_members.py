@@ -28,7 +28,7 @@ class StackedLinear(nn.Module):
     def forward(self, inputs: Any) -> Tensor:
         weight, bias = self.weight.to(inputs.dtype), self.bias.to(inputs.dtype)
         if not isinstance(inputs, Tensor):
-            outputs = inputs.linear(weight.flatten(0, 1), bias.flatten()).T.contiguous()
+            outputs = inputs.linear(weight.flatten(0, 1), bias.flatten()).T
         elif inputs.ndim == 2:
             outputs = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), inputs)
         else:

@@ -1,0 +1,148 @@
+"""The loss of an ensemble's members and of their group heads, with its slopes in closed form."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skfairdc.nn.penalties import as_penalty
+from skfairdc.training._objective import Objective, Step, as_batch
+from skfairdc.training._rows import Rows
+from skfairdc.training._runtime import mixed_precision
+
+
+class EnsembleObjective(Objective):
+    """The sum over the members of each one's loss on the rows outside its fold."""
+
+    def prepare(
+        self, module: Any, rows: Rows, generator: torch.Generator, groups: Sequence[Any] = ()
+    ) -> None:
+        self.n_step_kinds, self.shapes, self.sizes = module.n_members, module.shapes, module.sizes
+        self.penalties += [
+            as_penalty(p) for p in self.penalties for _ in range(module.n_members - 1)
+        ]
+        self.register_buffer("members", torch.arange(module.n_members)[:, None], persistent=False)
+        codes = torch.arange(max([self.n_outputs, *self.sizes]))[:, None]
+        self.register_buffer("codes", codes, persistent=False)
+        super().prepare(module, rows, generator, groups)
+
+    members: Tensor
+    codes: Tensor
+
+    def _n_features(self, module: Any, rows: Rows) -> int:
+        return module.head.weight.shape[-1]
+
+    def forward(self, module: Any, rows: Rows, kind: int) -> Step:
+        with mixed_precision(rows.inputs):
+            outputs, features = module.members(rows.inputs)
+            logits = torch.cat([outputs.float(), module.head(features).float()], 1)
+        loss, slopes = self.slopes(logits.detach(), rows)
+        descended, penalty = (logits * slopes).sum(), None
+        if self.penalties:
+            penalty = self.penalty(
+                outputs[kind].T.float(),
+                rows,
+                kind,
+                features[kind].T if self.needs_features else None,
+                lambda inputs: module.members(inputs)[0][kind].T,
+            )
+            descended = descended + self.pull * penalty
+        return Step(
+            descended, self.shown(loss, penalty), penalty, outputs.detach().float().mean(0).T
+        )
+
+    def slopes(self, logits: Tensor, rows: Rows) -> tuple[Tensor, Tensor]:
+        """The members' mean loss, and the slopes of the whole objective but for its penalty.
+
+        ``logits`` (members, outputs + cells, n) are the task's, and then each group head's.
+        """
+        n_members = len(logits)
+        shares = (rows.folds != self.members)[:, None] * (
+            n_members / max(n_members - 1, 1) / len(rows)
+        )
+        outputs, *heads = logits.split_with_sizes([self.n_outputs, *self.sizes], 1)
+        if self.n_outputs == 1:
+            errors = outputs - rows.targets
+            slope = 2 * errors * _weighted(shares, rows.loss_weights)
+            loss, slopes = (slope * errors).sum() / (2 * n_members), [slope]
+        else:
+            wanted, logarithms = self._class_weights(rows) * shares, outputs.log_softmax(1)
+            loss = torch.vdot(wanted.flatten(), logarithms.flatten()) / -n_members
+            slopes = [_cross_entropy_slope(logarithms.exp_(), wanted)]
+        if not self.training:
+            return loss, torch.zeros_like(logits)
+        shares = _weighted(shares, rows.frequencies)
+        for place, (head, shape) in enumerate(zip(heads, self.shapes, strict=True)):
+            wanted = (rows.cells[:, place] == self.codes[: head.shape[1]]) * shares
+            chances, wanted = (each.view(n_members, *shape, -1) for each in (head, wanted))
+            slopes.append(_cross_entropy_slope(chances.softmax(2), wanted).flatten(1, 2))
+        return loss, torch.cat(slopes, 1)
+
+    @property
+    def pull(self) -> Tensor:
+        """Members take turns under the penalty: the same pull on average, for the cost of one."""
+        return self.n_step_kinds * self.fairness_weight
+
+    def penalty(
+        self,
+        outputs: Tensor,
+        rows: Rows,
+        member: int,
+        features: Tensor | None = None,
+        network: Callable[[Tensor], Tensor] | None = None,
+    ) -> Tensor:
+        frequencies = _weighted(rows.folds != member, rows.weights)
+        return self.penalties[member](as_batch(rows, outputs, features, frequencies, network))
+
+    @torch.no_grad()
+    def regularise(self, module: Any) -> None:
+        """A group lasso on the inputs. The last layer pays too, or it would make up for them."""
+        if self.sparsity:
+            first, last = module.members[0].weight, module.members[-1].weight
+            sizes = first.square().sum(1, keepdim=True).add_(1e-12).sqrt_()
+            first.grad.addcdiv_(first, sizes, value=self.sparsity)
+            last.grad.add_(last, alpha=self.sparsity)
+
+    def _class_weights(self, rows: Rows) -> Tensor:
+        """(classes, n): how much each class counts in a row's cross-entropy."""
+        return _weighted(rows.targets == self.codes[: self.n_outputs], rows.loss_weights)
+
+
+class PricedObjective(EnsembleObjective):
+    """Each decision earns its worth if it is right, less the prices on the row's rates.
+
+    The loss is a cross-entropy that weighs each class by what it earns beyond the row's worst. At
+    its minimum the model decides for the class that earns the most on average, which is the best
+    rule under the constraints that the prices stand for. With no prices it is the usual loss.
+    """
+
+    def charge(self, prices: Sequence[np.ndarray], worth: np.ndarray) -> None:
+        """``prices`` are (cells, labels, decisions), for each column of the rows' ``priced``."""
+        # A last cell of zeros serves the rows whose cell is -1.
+        shape = max(map(len, prices)) + 1, self.n_outputs, self.n_outputs
+        table = np.zeros((len(prices), *shape), np.float32)
+        for own, each in zip(table, prices, strict=True):
+            own[: len(each)] = each
+        device = self.fairness_weight.device
+        if not hasattr(self, "prices"):
+            self.prices = torch.zeros(table.shape, device=device)
+            self.worth = torch.tensor(worth.ravel(), dtype=torch.float32, device=device)
+        self.prices.copy_(torch.from_numpy(table))  # in place, where a captured step reads it
+
+    def _class_weights(self, rows: Rows) -> Tensor:
+        criteria = torch.arange(len(self.prices), device=self.prices.device)
+        charged = self.prices[criteria, rows.priced, rows.targets[:, None]].sum(1).T
+        earned = super()._class_weights(rows) * self.worth[:, None]
+        gains = earned - _weighted(charged, rows.frequencies)
+        return (gains - gains.amin(0)) / self.worth[:, None]
+
+
+def _cross_entropy_slope(chances: Tensor, wanted: Tensor) -> Tensor:
+    """Of ``−Σ wanted · log(chances)`` along the last axis but one, by the logits."""
+    return chances.mul_(wanted.sum(-2, keepdim=True)).sub_(wanted)
+
+
+def _weighted(values: Tensor, weights: Tensor | None) -> Tensor:
+    return values if weights is None else values * weights

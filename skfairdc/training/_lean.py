@@ -1,0 +1,74 @@
+"""A net for the built-in ensemble on the CPU, whose steps cost a third of the general one's."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from skfairdc.nn.networks import Ensemble, StackedMLP
+from skfairdc.training._net import Net
+from skfairdc.training._objective import Objective
+from skfairdc.training._passes import Passes
+from skfairdc.training._rows import Rows
+from skfairdc.training._settings import Settings
+
+_MOST_KEPT = 2**23  # inputs, in batches that every epoch uses again: up to 200 MB as lookups
+
+
+def suits(module: nn.Module, objective: Objective, settings: Settings) -> bool:
+    """Whether nothing but the members' outputs and the usual group head is asked of the network."""
+    return (
+        isinstance(module, Ensemble)
+        and isinstance(module.members, StackedMLP)
+        and module.members.feature_place == len(module.members) - 1 > 0
+        and all(each.requires_grad for each in module.parameters())
+        and not (objective.needs_features or objective.needs_inputs or [*objective.parameters()])
+        and settings.device.type == "cpu"
+        and settings.is_elementwise
+    )
+
+
+class LeanNet(Net):
+    def initialize_module(self) -> "LeanNet":
+        super().initialize_module()
+        self.passes_, self.kept_ = Passes(self.module_), None
+        self.learnable_ = [("flat", self.passes_.flat)]
+        return self
+
+    def on_train_end(self, net: Net, **arguments: Any) -> None:
+        self.kept_ = None
+
+    def run(self, rows: Rows, validation: Rows | None, theirs: list[Any]) -> None:
+        with torch.no_grad():
+            super().run(rows, validation, theirs)
+        self.passes_.release()
+
+    def get_iterator(self, dataset: Rows, training: bool = False) -> Iterable[Any]:
+        """Making a batch costs half as much as a step, so later epochs only change their order."""
+        if not training or math.prod(dataset.inputs.shape) > _MOST_KEPT:
+            return super().get_iterator(dataset, training)
+        if self.kept_ is None:
+            self.kept_ = list(super().get_iterator(dataset, training))
+        self.iterator_train__rng.shuffle(self.kept_)
+        return self.kept_
+
+    def train_step(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
+        objective, rows, step = self.criterion_, batch[0], {}
+        self.steps_ += 1
+        logits = self.passes_.forward(rows.inputs)
+        loss, slopes = objective.slopes(logits, rows)
+        if objective.penalties:
+            member = self.steps_ % objective.n_step_kinds
+            with torch.enable_grad():
+                outputs = logits[member, : objective.n_outputs].T.requires_grad_()
+                penalty = objective.penalty(outputs, rows, member)
+            if penalty.requires_grad:
+                (slope,) = torch.autograd.grad(penalty, outputs)
+                slopes[member, : objective.n_outputs].add_(slope.T, alpha=objective.pull.item())
+            step["penalty"] = penalty.detach()
+        self.passes_.backward(slopes)
+        objective.regularise(self.module_)
+        self.optimizer_.step()
+        return step | {"loss": objective.shown(loss, step.get("penalty"))}
