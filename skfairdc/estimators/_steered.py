@@ -18,6 +18,7 @@ from skfairdc.inputs import (
     Sample,
     class_codes,
     class_costs,
+    from_torch,
     learn_classes,
     read_sample,
     read_validation,
@@ -223,7 +224,7 @@ class DecidingMixin(ClassifierMixin):
     ) -> float:
         """The accuracy of ``predict``."""
         decisions = self.predict(X, sensitive_features=sensitive_features)
-        return accuracy_score(y, decisions, sample_weight=sample_weight)
+        return accuracy_score(from_torch(y), decisions, sample_weight=from_torch(sample_weight))
 
     def _learn_targets(self, sample: Sample) -> np.ndarray:
         """Learn the classes, and return the labels one-hot."""

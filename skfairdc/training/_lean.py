@@ -1,7 +1,7 @@
 """A net for the built-in ensemble on the CPU, whose steps cost a third of the general one's."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -11,7 +11,7 @@ from skfairdc.nn.networks import Ensemble, StackedMLP
 from skfairdc.training._net import Net
 from skfairdc.training._objective import Objective
 from skfairdc.training._passes import Passes
-from skfairdc.training._rows import Rows
+from skfairdc.training._rows import Batches, Rows
 from skfairdc.training._settings import Settings
 
 _MOST_KEPT = 2**23  # inputs, in batches that every epoch uses again: up to 200 MB as lookups
@@ -30,28 +30,39 @@ def suits(module: nn.Module, objective: Objective, settings: Settings) -> bool:
     )
 
 
+class _Kept:
+    """Making a batch costs half as much as a step, so later epochs only change their order."""
+
+    def __init__(self, batches: Batches) -> None:
+        self.batches, self.rng = list(batches), batches.rng
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[tuple[Rows, Tensor]]:
+        assert self.rng is not None
+        return (self.batches[place] for place in self.rng.permutation(len(self)))
+
+
 class LeanNet(Net):
+    kept_: _Kept | None = None
+
     def initialize_module(self) -> "LeanNet":
         super().initialize_module()
-        self.passes_, self.kept_ = Passes(self.module_), None
+        self.passes_ = Passes(self.module_)
         self.learnable_ = [("flat", self.passes_.flat)]
         return self
-
-    def on_train_end(self, net: Net, **arguments: Any) -> None:
-        self.kept_ = None
 
     def run(self, rows: Rows, validation: Rows | None, theirs: list[Any]) -> None:
         with torch.no_grad():
             super().run(rows, validation, theirs)
         self.passes_.release()
+        self.kept_ = None
 
-    def get_iterator(self, dataset: Rows, training: bool = False) -> Iterable[Any]:
-        """Making a batch costs half as much as a step, so later epochs only change their order."""
+    def get_iterator(self, dataset: Rows, training: bool = False) -> Any:
         if not training or math.prod(dataset.inputs.shape) > _MOST_KEPT:
             return super().get_iterator(dataset, training)
-        if self.kept_ is None:
-            self.kept_ = list(super().get_iterator(dataset, training))
-        self.iterator_train__rng.shuffle(self.kept_)
+        self.kept_ = self.kept_ or _Kept(super().get_iterator(dataset, training))
         return self.kept_
 
     def train_step(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
