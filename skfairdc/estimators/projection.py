@@ -54,7 +54,7 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
     Attributes
     ----------
     estimators_, group_estimators_ : list
-        The fitted copies.
+        The fitted copies. The built-in network for the groups is one model of several members.
     {decisions}
     {evidence}
 
@@ -154,9 +154,7 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
         if (words := document_model(plan.training.sample.X)) is not None:
             return words
         # Imported only now, so that a user who brings both models never waits for torch.
-        network = import_module("skfairdc.estimators.net").FairNetClassifier
-        # Given its width, it is a single network: the copies here are cross-fitted already.
-        return network(fairness_weight=0, hidden_layer_sizes=32)
+        return import_module("skfairdc.estimators.groups").GroupNetwork()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_correction")

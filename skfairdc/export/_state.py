@@ -108,6 +108,7 @@ SCHEMA = dict.fromkeys(
             "_design",
             "_rows",
             "_search",
+            "_n_members",
         ),
         # Other libraries' models.
         *(

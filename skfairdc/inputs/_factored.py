@@ -56,7 +56,16 @@ class FactoredRows:
     @cached_property
     def expansion(self) -> Any:
         """The inputs that each slot stands for."""
-        expansion = sparse.block_diag(self._blocks, "csr", np.float32)
+        n_numbers, ends = self._n_numbers * self._skips_zeros, self.encoded.ends
+        slots, inputs = [np.arange(n_numbers)], [np.arange(n_numbers)]
+        blocks: list[Any] = [(np.arange(n), np.arange(n)) for n in self.encoded.category_counts]
+        blocks += [each.nonzero() for each in self.encoded.bin_inputs]
+        for (codes, places), first, start in zip(blocks, self._first_slots, ends, strict=False):
+            slots.append(first + codes)
+            inputs.append(start + places)
+        entries = np.concatenate(slots), np.concatenate(inputs)
+        shape = n_numbers + sum(self._n_slots), ends[-1]
+        expansion = sparse.csr_array((np.ones(len(entries[0]), np.float32), entries), shape)
         if not self._skips_zeros:
             return expansion
         zeros = np.pad(self._zeros, (0, expansion.shape[1] - len(self._zeros)))
@@ -69,15 +78,16 @@ class FactoredRows:
         return self.encoded.standardised(zeros)[0].astype(float)
 
     @cached_property
-    def _blocks(self) -> list[Any]:
-        """Of the expansion: for the numbers, then for each coded column, from its code -1 on."""
-        blocks = [sparse.eye_array(self._n_numbers * self._skips_zeros, self._n_numbers)]
-        blocks += [sparse.eye_array(n + 1, n, k=-1) for n in self.encoded.category_counts]
-        return blocks + [sparse.coo_array(np.roll(each, 1, 0)) for each in self.encoded.bin_inputs]
+    def _n_slots(self) -> list[int]:
+        """Of each coded column. Its first is for the code -1, and stands for no input."""
+        counts = [n + 1 for n in self.encoded.category_counts]
+        return counts + [len(each) for each in self.encoded.bin_inputs]
 
     @cached_property
     def _first_slots(self) -> np.ndarray:
-        return np.cumsum([block.shape[0] for block in self._blocks], dtype=np.int32)[:-1] + 1
+        """Of each coded column, that of its code 0."""
+        sizes = [self._n_numbers * self._skips_zeros, *self._n_slots]
+        return np.cumsum(sizes, dtype=np.int32)[:-1] + 1
 
     def _slots(self, places: np.ndarray) -> Any:
         starts = places.shape[1] * np.arange(len(places) + 1, dtype=np.int32)

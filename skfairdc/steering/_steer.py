@@ -121,7 +121,9 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
         pushes = np.where(is_bent & ~layout.is_firm, pushes, harder) * layout.is_pushed(aims, found)
         moves = rates - layout.flat_rates(before.readings)
         response, moved = response.seen(local.rates - first.rates, moves), np.abs(moves).max()
-        is_tight = max(found, default=0) > -2 * tolerance or moved < tolerance
+        # Where rows are short, the aim is no more exact than their noise.
+        slack = max(2 * tolerance, min((aim.noise * aim.is_short for aim in aims), default=0) / 2)
+        is_tight = max(found, default=0) > -slack or moved < tolerance
         is_dearer = previous[:2] < rounds[-1][:2]
         if missed_by <= allowed and (is_tight or is_dearer):
             break

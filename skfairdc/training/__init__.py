@@ -8,7 +8,7 @@ from skfairdc.training._constrained import train_to_constraints
 from skfairdc.training._devices import kept_placed
 from skfairdc.training._modules import plain_encoder
 from skfairdc.training._runtime import default_modes, on_cpu_with_seed
-from skfairdc.training._scoring import outputs_of
+from skfairdc.training._scoring import outputs_of, score_members
 from skfairdc.training._side_by_side import can_stack, train_stacked
 from skfairdc.training._trainer import Trained, Trainer
 
@@ -24,6 +24,7 @@ __all__ = [
     "on_cpu_with_seed",
     "outputs_of",
     "plain_encoder",
+    "score_members",
     "train_autoencoder",
     "train_stacked",
     "train_to_constraints",

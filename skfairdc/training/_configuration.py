@@ -27,7 +27,7 @@ from skfairdc.nn.masks import INITS, PATTERNS
 from skfairdc.nn.networks import AUGMENTATIONS
 from skfairdc.nn.penalties import PENALTIES, as_penalty
 from skfairdc.training._optimizers import OPTIMIZERS
-from skfairdc.training._regimes import USUAL, Regime
+from skfairdc.training._regimes import FIXED, Regime
 from skfairdc.training._settings import SCHEDULES, Settings
 from skfairdc.training._tickets import Ticket
 
@@ -91,7 +91,7 @@ class Configuration:
     random_state: Any
     warm_start: bool
     ticket: Ticket | None = None
-    regime: Regime = USUAL
+    regime: Regime = FIXED
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> Self:
@@ -146,21 +146,26 @@ class Configuration:
 
     def settings(self, n_rows: int, seed: int, device: torch.device, searching: bool) -> Settings:
         """Small tables get as many steps as large ones, and more decay to make up for repeats."""
-        built_in = self.module is None
+        built_in, regime = self.module is None, self.regime
         largest = min(max(n_rows // 128, 512), 1024) if built_in else 128
-        batch_size = given(self.batch_size, min(max(n_rows // 16, 16), largest))
-        steps, fewest_epochs = (self.regime.steps, 3) if built_in else (1000, 10)
-        epochs = epochs_for(steps, n_rows, batch_size, fewest_epochs)
+        batch_size = given(
+            self.batch_size, min(max(math.ceil(n_rows / regime.batches), 16), largest)
+        )
+        steps, fewest_epochs = (regime.steps, 3) if built_in else (1000, 10)
+        planned = epochs_for(steps, n_rows, batch_size, fewest_epochs)
+        epochs = min(planned, regime.most_epochs)
+        stride = math.sqrt(planned / epochs)
         brisk = built_in and not searching  # a mask that changes too fast never settles
         learning_rate = (
-            0.1 if self.optimizer == "sgd" else self.regime.learning_rate if brisk else 0.003
+            0.1 if self.optimizer == "sgd" else regime.learning_rate * stride if brisk else 0.003
         )
 
         optimizer = OPTIMIZERS.get(self.optimizer, self.optimizer)
         if self.weight_decay != "auto":
             optimizer = partial(optimizer, weight_decay=self.weight_decay)
         elif brisk and self.optimizer == "adamw":
-            optimizer = partial(optimizer, weight_decay=min(1000 / n_rows, 2))
+            decay = min(1000 / n_rows, 2) * stride
+            optimizer = partial(optimizer, weight_decay=decay, betas=regime.betas)
         return Settings(
             max_epochs=given(self.max_epochs, epochs),
             batch_size=batch_size,
@@ -169,7 +174,7 @@ class Configuration:
             is_elementwise=isinstance(self.optimizer, str),
             schedule=SCHEDULES.get(self.lr_schedule, self.lr_schedule),
             dual_step=self.dual_step,
-            sparsity=self.regime.sparsity / math.sqrt(n_rows),
+            sparsity=regime.sparsity / math.sqrt(n_rows),
             callbacks=self.callbacks or [],
             augmentations=[AUGMENTATIONS.get(each, each) for each in _as_list(self.augment)],
             device=device,

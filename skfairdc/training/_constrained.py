@@ -4,6 +4,7 @@ The first stage is shared by all plans of one design, and shows what the second 
 """
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,7 +13,9 @@ import numpy as np
 
 from skfairdc.steering import Outcome, PenaltyGuide, Plan, PriceGuide, Scores, hold_out, settle
 from skfairdc.training._callbacks import Guided
+from skfairdc.training._configuration import epochs_for
 from skfairdc.training._ensemble_objective import EnsembleObjective, PricedObjective
+from skfairdc.training._regimes import FIXED
 from skfairdc.training._rows import Rows
 from skfairdc.training._trainer import Members, Trained, Trainer
 
@@ -26,10 +29,11 @@ class _Stage(NamedTuple):
     n_updates: int
 
 
-_PENALISED = _Stage(EnsembleObjective, 0.4, 0.5, 6)
+_PENALISED = _Stage(EnsembleObjective, 0.3, 0.5, 5)
 _PRICED = _Stage(PricedObjective, 1.0, 0.7, 16)
 _MOST_PRICED_STAGES = 3  # the later ones only if the constraints are missed
 _CLEARLY = 0.003  # of a rate or of accuracy: more than two like models differ by on Adult
+_ERROR_OF_A_ROW = 0.3  # in comparing two models, which decide otherwise on a tenth of the rows
 
 
 def train_to_constraints(trainer: Trainer, plan: Plan) -> tuple[Trained, Outcome]:
@@ -52,10 +56,11 @@ class _TwoStages:
     def penalised(self) -> tuple[Trained, Outcome]:
         """The penalty's weight follows the out-of-fold gap."""
         trainer, is_corrected = self.trainer, bool(self.plan.request.correction)
-        guide = PenaltyGuide(self.free, is_corrected)
         plain = self.free.steer()
         # A correction that reads the group is the best there is, and any penalty takes from it.
-        if not guide.is_needed or self.plan.request.correction == "known":
+        if self.plan.request.correction == "known":
+            return self.first.trained, plain
+        if not (guide := PenaltyGuide(self.free, is_corrected)).is_needed:
             return self.first.trained, plain
 
         def update(module: Any, objective: Any) -> None:
@@ -98,6 +103,10 @@ class _TwoStages:
         searching = bool(configuration.ticket and configuration.ticket.ends_in_a_search)
         before = configuration.settings(len(rows), trainer.seed, trainer.device, searching)
         epochs = max(round(stage.length * before.max_epochs), 1)
+        usual = epochs_for(round(stage.length * FIXED.steps), len(rows), before.batch_size, 1)
+        if configuration.adapts:
+            # A correction finishes what a brief stage leaves. Without one, the guide must settle.
+            epochs = (min if self.plan.request.correction else max)(epochs, usual)
         rate = stage.learning_rate * before.learning_rate
         second = replace(configuration, max_epochs=epochs, learning_rate=rate)
         every = max(replace(before, max_epochs=epochs).steps(len(rows)) // stage.n_updates, 1)
@@ -126,4 +135,5 @@ def _is_better(plain: Outcome, penalised: Outcome) -> bool:
     nearer = max(penalised.excess, 0) - max(plain.excess, 0)
     lost = plain.merit - penalised.merit
     is_overshot = penalised.excess < plain.excess - _CLEARLY
-    return nearer > _CLEARLY or (nearer > -_CLEARLY and lost > _CLEARLY * (not is_overshot))
+    doubt = _CLEARLY + _ERROR_OF_A_ROW / math.sqrt(plain.out_of_fold.shape[1])
+    return nearer > _CLEARLY or (nearer > -_CLEARLY and lost > doubt * (not is_overshot))

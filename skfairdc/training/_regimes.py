@@ -11,25 +11,40 @@ from skfairdc.inputs import EncodedRows
 
 
 class Regime(NamedTuple):
-    """What "auto" stands for. ``sparsity`` is a price on each input that the first layer reads."""
+    """What "auto" stands for.
+
+    Attributes
+    ----------
+    steps, most_epochs : int
+        A table that is too small for these steps in these epochs takes fewer, and longer ones.
+    batches : int
+        Into which a small table is cut.
+    sparsity : float
+        A price on each input that the first layer reads.
+    """
 
     hidden: tuple[int, ...] = (32,)
     steps: int = 250
     learning_rate: float = 0.02
     sparsity: float = 0.0
+    most_epochs: int = 100
+    batches: int = 8
+    betas: tuple[float, float] = (0.9, 0.999)
 
 
+# For a network that is trained once, since it cannot be judged or its settings were given.
+FIXED = Regime(batches=16)
 # These and the thresholds below were chosen on the unstarred tables of benchmarks/network.py.
-USUAL = Regime()
-_RESTRAINED = Regime(steps=150, learning_rate=0.005, sparsity=0.1)
+USUAL = Regime(most_epochs=8, betas=(0.8, 0.95))
+_RESTRAINED = USUAL._replace(steps=150, learning_rate=0.005, sparsity=0.1, most_epochs=10)
+_FURTHER = Regime(steps=400, learning_rate=0.04, sparsity=0.01)
 _SELECTIVE = Regime((64, 32), 1000, sparsity=0.15)
 _THOROUGH = Regime((64, 32), 1000, sparsity=0.03)
 _LONGEST = _THOROUGH._replace(steps=3000)
-# The loss on rows that a member was trained on, as a share of that on the others.
-_MEMORISES, _FAR_FROM_MEMORISING = 0.8, 0.992
+_MEMORISES = 0.8  # the loss on rows that a member was trained on, as a share of that on the others
 _WORTH_FINDING = 0.006  # of the residuals' variance, which one pair of columns explains
-_WORTH_GOING_ON = 0.8  # of the loss, left by a longer training
-_FEWEST_FOR_DEPTH, _MOST_FOR_LENGTH = 5000, 150_000  # rows
+_WORTH_DEPTH, _WORTH_GOING_ON = 0.95, 0.8  # of the loss, left by a longer training
+_FEWEST_FOR_DEPTH = 5000  # rows
 _PROBED_ROWS, _PROBED_COLUMNS, _LEVELS = 30_000, 20, 12
 
 
@@ -51,21 +66,23 @@ class Trial(NamedTuple):
     result: Any
 
 
-def best_trial(attempt: Callable[[Regime], Trial], n_rows: int) -> Trial:
-    """Another regime is tried only on a sign that the usual one is wrong, so most fits take one."""
-    trials = [usual := attempt(USUAL)]
+def best_trial(attempt: Callable[[Regime, Any], Trial], n_rows: int) -> Trial:
+    """Another regime is tried only on a sign that the usual one is wrong, so most fits take one.
+
+    ``attempt`` is given a regime, and the result that it carries on from or None.
+    """
+    trials = [usual := attempt(USUAL, None)]
     if usual.training_loss < _MEMORISES * usual.loss:
-        trials.append(attempt(_RESTRAINED))
+        trials.append(attempt(_RESTRAINED, None))
         # If holding back does not help, the signal is there, and noise among the columns hides it.
         if trials[-1].loss > usual.loss and n_rows >= _FEWEST_FOR_DEPTH:
-            trials.append(attempt(_SELECTIVE))
-    elif n_rows >= _FEWEST_FOR_DEPTH and (
-        (usual.training_loss > _FAR_FROM_MEMORISING * usual.loss and n_rows <= _MOST_FOR_LENGTH)
-        or _missed_interaction(usual.held) > _WORTH_FINDING
-    ):
-        trials.append(attempt(_THOROUGH))
-        if trials[-1].loss < _WORTH_GOING_ON * usual.loss:
-            trials.append(attempt(_LONGEST))
+            trials.append(attempt(_SELECTIVE, None))
+    elif n_rows >= _FEWEST_FOR_DEPTH and _missed_interaction(usual.held) > _WORTH_FINDING:
+        trials.append(attempt(_FURTHER, usual.result))
+        if trials[-1].loss < _WORTH_DEPTH * usual.loss:
+            trials.append(attempt(_THOROUGH, None))
+            if trials[-1].loss < _WORTH_GOING_ON * usual.loss:
+                trials.append(attempt(_LONGEST, None))
     return min(trials, key=lambda each: each.loss)
 
 

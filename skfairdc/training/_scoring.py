@@ -24,7 +24,7 @@ def outputs_of(
     """(n, outputs). ``known`` has the rows' one-hot cells, for a correction that reads them."""
 
     def forward(module: nn.Module, chunk: Tensor, rows: slice) -> Tensor:
-        chunk = chunk.to(dtype) if chunk.dtype.is_floating_point else chunk
+        chunk = _in(dtype, chunk)
         if not known:
             return as_outputs(logits_of(module, chunk), n_outputs)
         cells = (torch.tensor(each[..., rows], dtype=dtype) for each in known)
@@ -39,10 +39,14 @@ def as_scores(outputs: Tensor) -> Scores:
 
 
 def score_members(
-    ensemble: Ensemble, inputs: Any, folds: np.ndarray, device: torch.device
+    ensemble: Ensemble,
+    inputs: Any,
+    folds: np.ndarray,
+    device: Any,
+    dtype: torch.dtype = torch.float32,
 ) -> Scores:
     def together(ensemble: Ensemble, inputs: Tensor, rows: slice) -> Tensor:
-        outputs, _, cells = ensemble.views(inputs)
+        outputs, _, cells = ensemble.views(_in(dtype, inputs))
         return torch.cat([outputs, *(each.exp().flatten(1, 2) for each in cells)], dim=1)
 
     values = evaluate(ensemble, together, inputs, device, dim=-1)
@@ -50,3 +54,7 @@ def score_members(
     pairs = zip(cells, ensemble.shapes, strict=True)
     memberships = [each.unflatten(1, shape).numpy() for each, shape in pairs]
     return Scores(outputs.contiguous().numpy(), memberships, folds.clip(0))
+
+
+def _in(dtype: torch.dtype, inputs: Tensor) -> Tensor:
+    return inputs.to(dtype) if inputs.dtype.is_floating_point else inputs

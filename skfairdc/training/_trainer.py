@@ -25,7 +25,7 @@ from skfairdc.training._modules import make_members, make_network
 from skfairdc.training._net import train
 from skfairdc.training._objective import Objective, row_losses
 from skfairdc.training._penalising import Penalising
-from skfairdc.training._regimes import Held, Regime, Trial, best_trial
+from skfairdc.training._regimes import USUAL, Held, Regime, Trial, best_trial
 from skfairdc.training._rows import Rows
 from skfairdc.training._runtime import seeded
 from skfairdc.training._scoring import as_scores, outputs_of, score_members
@@ -109,11 +109,18 @@ class Trainer:
             if weight == 0 and self.configuration.adapts and self.plan.measured.targets is not None:
                 self._ensembles[weight] = best_trial(self._trial, len(self.rows)).result
             else:
-                self._ensembles[weight] = self._members(self.configuration, weight)
+                self._ensembles[weight] = self._members(self.configuration, weight, self.previous)
         return self._ensembles[weight]
 
-    def _trial(self, regime: Regime) -> Trial:
-        members = self._members(replace(self.configuration, regime=regime), 0.0)
+    def usual_ensemble(self) -> Ensemble:
+        """Unconstrained members, with no other regime tried and no row scored."""
+        configuration = replace(self.configuration, regime=USUAL)
+        module = self._new_ensemble(configuration)
+        return self.train(module, EnsembleObjective, 0.0, self.folded, configuration, None).module
+
+    def _trial(self, regime: Regime, start: Members | None) -> Trial:
+        configuration = replace(self.configuration, regime=regime)
+        members = self._members(configuration, 0.0, start and start.trained)
         scores, (_, targets, costs) = members.scores, self.plan.measured
         targets = targets[self.scored]
         costs = np.ones(len(targets)) if costs is None else costs[self.scored]
@@ -126,14 +133,16 @@ class Trainer:
         held = Held(self.measured_inputs, scores.out_of_fold(scores.outputs), targets, costs)
         return Trial(float(loss), float(training_loss), held, members)
 
-    def _members(self, configuration: Configuration, weight: float) -> Members:
+    def _members(
+        self, configuration: Configuration, weight: float, previous: Trained | None
+    ) -> Members:
         with self.seeded():
-            if self.previous is None:
+            if previous is None:
                 module = self._new_ensemble(configuration)
             else:
-                module = copy.deepcopy(self.previous.module)
+                module = copy.deepcopy(previous.module)
             trained = self.train(
-                module, EnsembleObjective, weight, self.folded, configuration, self.previous
+                module, EnsembleObjective, weight, self.folded, configuration, previous
             )
         return Members(trained, self.score(module), configuration)
 

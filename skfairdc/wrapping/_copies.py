@@ -1,7 +1,7 @@
 """Copies of anyone's classifiers, cross-fitted, and their scores."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
@@ -18,13 +18,22 @@ _GLANCE = 2000  # rows on which a model's own threshold is looked for
 _FEWEST_JUDGED, _JUDGED = 50, 1000  # rows on which a copy is seen to memorise
 
 
+@runtime_checkable
+class GroupMembers(Protocol):
+    """A model of the groups that has a member for each fold, and so stands for all the copies."""
+
+    def fit_members(self, plan: Plan, seed: int, only_first: bool) -> Any: ...
+
+    def memberships(self, X: Table) -> list[np.ndarray]: ...
+
+
 class CrossFitted:
     """Copies of a classifier and of a model of the groups, with their scores on a plan's rows.
 
     Attributes
     ----------
     estimators, group_estimators : list
-        The second has the copies for each inferred source in turn.
+        The second has the copies for each inferred source in turn, or one ``GroupMembers``.
     scored : the measured rows that have ``scores``
     threshold : float or None
         The classifier's own, on the probability of the last class.
@@ -33,16 +42,18 @@ class CrossFitted:
     def __init__(self, estimator: Any, group_estimator: Any, plan: Plan, seed: int) -> None:
         sample, classes, folds = plan.training.sample, plan.request.classes, plan.folds(seed)
         assert classes is not None
-        cells = plan.inferred_targets().T
+        has_members = isinstance(group_estimator, GroupMembers)
+        cells: Any = [] if has_members else plan.inferred_targets().T
         tasks = [
             _Task(estimator, sample, sample.y, np.ones(len(sample), bool), seed),
             *(_Task(group_estimator, sample, each, each >= 0, seed) for each in cells),
         ]
         copies, self.scored = [[task.fit(folds != 0)] for task in tasks], rows_to_score(plan)
         pairs = list(zip(tasks, copies, strict=True))
-        if plan.validation is None and all(
+        is_pooled = plan.validation is None and all(
             task.can_pool(own[0], folds == 0) for task, own in pairs
-        ):
+        )
+        if is_pooled:
             for task, own in pairs:
                 own += [task.fit(folds != fold) for fold in range(1, FOLDS) if not task.is_frozen]
         elif plan.validation is None:
@@ -51,6 +62,8 @@ class CrossFitted:
             self.scored = rows[folds[rows] == 0]
         self.estimators = copies[0]
         self.group_estimators = [each for own in copies[1:] for each in own]
+        if has_members:
+            self.group_estimators = [group_estimator.fit_members(plan, seed, not is_pooled)]
 
         X = take_rows(plan.measured.sample.X, self.scored)
         logits = logits_of(self.estimators, X, classes)
@@ -140,6 +153,8 @@ def memberships_of(
     copies: Sequence[Any], X: Table, shapes: Sequence[Sequence[int]]
 ) -> list[np.ndarray]:
     """For each shape (labels, cells), from its share of the copies: (members, labels, cells, n)."""
+    if copies and isinstance(copies[0], GroupMembers):
+        return copies[0].memberships(X)
     memberships, count = [], len(copies) // max(len(shapes), 1)
     for place, (n_labels, n_cells) in enumerate(shapes):
         own = copies[place * count : (place + 1) * count]

@@ -119,7 +119,7 @@ def test_a_fine_interaction_gets_a_longer_training():
 
 
 def test_an_easy_table_gets_one_short_training(people):
-    assert len(fit(people, fairness_weight=0).history_) == 16
+    assert len(fit(people, fairness_weight=0).history_) == 8
 
 
 def test_wide_inputs_are_not_memorised():

@@ -61,7 +61,7 @@ def test_outputs_and_gradients_equal_the_dense_ones(request, people, table, enco
     module = StackedMLP(3, sizes) if stacked else MLP(sizes)
     lookups = as_lookups(encoded, module, 1000)[rows][100:400]
     assert isinstance(lookups, Lookups)
-    assert lookups.numbers.size == 0 or table == "coded"
+    assert lookups.numbers.numel() == 0 or table == "coded"
 
     def results(inputs):
         outputs = module(inputs)[0] if stacked else module(inputs)

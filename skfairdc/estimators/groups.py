@@ -1,0 +1,50 @@
+"""The built-in network, as what infers the groups for ``FairProjectionClassifier``."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from skfairdc._threads import serial_numpy
+from skfairdc.estimators._base import BaseFair
+from skfairdc.estimators.net import FairNetClassifier
+from skfairdc.inputs import Table, TableEncoder, is_images
+from skfairdc.steering import Plan
+from skfairdc.training import Configuration, Trainer, default_modes, score_members
+
+_MOST_TARGETS = 8  # by which numbers are cut into bins; more cells share them
+
+
+class GroupNetwork(BaseFair):
+    """Its members share one encoding and one training, which copies of a classifier could not."""
+
+    def fit_members(self, plan: Plan, seed: int, only_first: bool) -> Self:
+        """With ``only_first``, the member that leaves out the first fold is all that predicts."""
+        sample, cells = plan.training.sample, plan.inferred_targets().T
+        if is_images(sample.X):
+            raise ValueError("X holds images. Give a group_estimator that takes them.")
+        targets = np.hstack(
+            [each[:, None] % _MOST_TARGETS == np.arange(_MOST_TARGETS) for each in cells]
+        )
+        configuration = Configuration.of(FairNetClassifier().get_params())
+        with serial_numpy(), default_modes():
+            self._learn_columns(sample)
+            self.encoder_ = TableEncoder().fit(
+                sample.X, targets[:, targets.any(0)], sample.row_weights
+            )
+            self.module_: Any = Trainer(
+                configuration, plan, self.encoder_, seed, None
+            ).usual_ensemble()
+        self._network, self._n_members = "mlp", 1 if only_first else self.module_.n_members
+        return self
+
+    def memberships(self, X: Table) -> list[np.ndarray]:
+        """For each set of groups, their probabilities: (members, labels, cells, n)."""
+        inputs, folds = self.encoder_.rows(X), np.zeros(X.shape[0], int)
+        # In float64 a row gets the same answer whichever rows come with it.
+        scores = score_members(self.module_, inputs, folds, "cpu", torch.float64)
+        return [each[: self._n_members] for each in scores.memberships]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each group of the first constraint, of shape (n, groups)."""
+        return self.memberships(self._inputs(X))[0].mean((0, 1)).T
