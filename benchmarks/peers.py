@@ -1,6 +1,7 @@
 """Fair classifiers on gradient boosting. Each function fits one and returns its way to predict."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from common import Data, boosting, fit_quietly
@@ -38,16 +39,26 @@ def thresholds(train: Data, constraints: str, seed: int, max_gap: float = MAX_GA
     return lambda test: model.predict(test.X, sensitive_features=test.z, random_state=seed)
 
 
-def fair_predictor(train: Data, constraints: str, seed: int, max_gap: float) -> FairPredictor:
-    """Groups are inferred, and the thresholds are fitted on a quarter of the rows, held out."""
+def quartered(train: Data, seed: int) -> tuple[Data, Data]:
+    """Rows to fit a model on, and a quarter that is held out to steer it."""
     parts = train_test_split(*train, random_state=seed, stratify=2 * train.y + train.z)
-    fitted, held_out = Data(*parts[::2]), Data(*parts[1::2])
-    model = FairPredictor(
-        boosting(train.X, seed).fit(fitted.X, fitted.y),
-        DataDict(held_out.y, held_out.X, held_out.z),
-        inferred_groups=boosting(train.X, seed).fit(fitted.X, fitted.z),
-    )
-    return model.fit(group_metrics.accuracy, getattr(group_metrics, constraints), max_gap)
+    return Data(*parts[::2]), Data(*parts[1::2])
+
+
+def fair_predictor(train: Data, constraints: str, seed: int, max_gap: float) -> FairPredictor:
+    fitted, held_out = quartered(train, seed)
+    model = boosting(train.X, seed).fit(fitted.X, fitted.y)
+    return around(model, fitted, held_out, constraints, seed, max_gap)
+
+
+def around(
+    model: Any, fitted: Data, held_out: Data, constraints: str, seed: int, max_gap: float
+) -> FairPredictor:
+    """Groups are inferred, and the thresholds are fitted on the rows that were held out."""
+    groups = boosting(fitted.X, seed).fit(fitted.X, fitted.z)
+    rows = DataDict(held_out.y, held_out.X, held_out.z)
+    predictor = FairPredictor(model, rows, inferred_groups=groups)
+    return predictor.fit(group_metrics.accuracy, getattr(group_metrics, constraints), max_gap)
 
 
 def oxonfair(train: Data, constraints: str, seed: int, max_gap: float = MAX_GAP) -> Predict:

@@ -10,7 +10,7 @@ import time
 from typing import Any
 
 from common import one_thread, seconds, show
-from races import Call, Lanes, measures, predictions, steered, weighted, workflows
+from races import Call, Lanes, harder, measures, predictions, steered, weighted, workflows, wrapped
 
 _PATIENCE = 60  # seconds, after which a peer is stopped
 _LONG = 4  # seconds: a pair of calls that takes more is timed once
@@ -59,7 +59,7 @@ def figure(value: float) -> str:
 def main(pattern: str = "") -> None:
     one_thread()
     next(steered.races()).prepare().ours()  # torch imports its compiler in the first fit
-    for table in (steered, weighted, predictions, measures, workflows):
+    for table in (steered, harder, wrapped, weighted, predictions, measures, workflows):
         title = table.__doc__.splitlines()[0]
         races = [race for race in table.races() if re.search(pattern, f"{title}: {race.work}")]
         rows = [{"Work": race.work, "Peer": race.peer} | run(race.prepare()) for race in races]

@@ -34,7 +34,7 @@ class GroupNetwork(BaseFair):
             )
             self.module_: Any = Trainer(
                 configuration, plan, self.encoder_, seed, None
-            ).usual_ensemble()
+            ).brief_ensemble()
         self._network, self._n_members = "mlp", 1 if only_first else self.module_.n_members
         return self
 

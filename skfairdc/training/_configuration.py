@@ -154,7 +154,7 @@ class Configuration:
         steps, fewest_epochs = (regime.steps, 3) if built_in else (1000, 10)
         planned = epochs_for(steps, n_rows, batch_size, fewest_epochs)
         epochs = min(planned, regime.most_epochs)
-        stride = math.sqrt(planned / epochs)
+        stride = math.sqrt(planned / epochs)  # by which fewer steps are longer
         brisk = built_in and not searching  # a mask that changes too fast never settles
         learning_rate = (
             0.1 if self.optimizer == "sgd" else regime.learning_rate * stride if brisk else 0.003
@@ -164,8 +164,7 @@ class Configuration:
         if self.weight_decay != "auto":
             optimizer = partial(optimizer, weight_decay=self.weight_decay)
         elif brisk and self.optimizer == "adamw":
-            decay = min(1000 / n_rows, 2) * stride
-            optimizer = partial(optimizer, weight_decay=decay, betas=regime.betas)
+            optimizer = partial(optimizer, weight_decay=min(1000 / n_rows, 2) * stride)
         return Settings(
             max_epochs=given(self.max_epochs, epochs),
             batch_size=batch_size,

@@ -11,7 +11,7 @@ from skfairdc.inputs import EncodedRows, FactoredPlainRows, FactoredRows, PlainR
 from skfairdc.training._sparse import SparseRows
 
 # Where lookups measured faster than a dense product: their fixed cost, and that of each entry.
-_FEWEST_CELLS, _CELLS_PER_ENTRY = 60_000, 4
+_FEWEST_CELLS, _CELLS_PER_ENTRY = 30_000, 4
 _FACTORED = {EncodedRows: FactoredRows, PlainRows: FactoredPlainRows}
 
 

@@ -29,14 +29,15 @@ class Regime(NamedTuple):
     sparsity: float = 0.0
     most_epochs: int = 100
     batches: int = 8
-    betas: tuple[float, float] = (0.9, 0.999)
 
 
 # For a network that is trained once, since it cannot be judged or its settings were given.
 FIXED = Regime(batches=16)
 # These and the thresholds below were chosen on the unstarred tables of benchmarks/network.py.
-USUAL = Regime(most_epochs=8, betas=(0.8, 0.95))
-_RESTRAINED = USUAL._replace(steps=150, learning_rate=0.005, sparsity=0.1, most_epochs=10)
+_USUAL = Regime(most_epochs=8)
+BRIEF = Regime(steps=120, learning_rate=0.03, most_epochs=5)  # enough to infer groups
+_RESTRAINED = _USUAL._replace(steps=150, learning_rate=0.005, sparsity=0.1, most_epochs=10)
+_LONGER = Regime(most_epochs=24)
 _FURTHER = Regime(steps=400, learning_rate=0.04, sparsity=0.01)
 _SELECTIVE = Regime((64, 32), 1000, sparsity=0.15)
 _THOROUGH = Regime((64, 32), 1000, sparsity=0.03)
@@ -71,12 +72,14 @@ def best_trial(attempt: Callable[[Regime, Any], Trial], n_rows: int) -> Trial:
 
     ``attempt`` is given a regime, and the result that it carries on from or None.
     """
-    trials = [usual := attempt(USUAL, None)]
+    trials = [usual := attempt(_USUAL, None)]
     if usual.training_loss < _MEMORISES * usual.loss:
         trials.append(attempt(_RESTRAINED, None))
-        # If holding back does not help, the signal is there, and noise among the columns hides it.
-        if trials[-1].loss > usual.loss and n_rows >= _FEWEST_FOR_DEPTH:
-            trials.append(attempt(_SELECTIVE, None))
+        # If holding back does not help, the signal is there. Among many rows, noise in the columns
+        # hides it; among few, the training was too brief.
+        if trials[-1].loss > usual.loss:
+            is_deep = n_rows >= _FEWEST_FOR_DEPTH
+            trials.append(attempt(_SELECTIVE, None) if is_deep else attempt(_LONGER, None))
     elif n_rows >= _FEWEST_FOR_DEPTH and _missed_interaction(usual.held) > _WORTH_FINDING:
         trials.append(attempt(_FURTHER, usual.result))
         if trials[-1].loss < _WORTH_DEPTH * usual.loss:

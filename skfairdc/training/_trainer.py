@@ -25,7 +25,7 @@ from skfairdc.training._modules import make_members, make_network
 from skfairdc.training._net import train
 from skfairdc.training._objective import Objective, row_losses
 from skfairdc.training._penalising import Penalising
-from skfairdc.training._regimes import USUAL, Held, Regime, Trial, best_trial
+from skfairdc.training._regimes import BRIEF, Held, Regime, Trial, best_trial
 from skfairdc.training._rows import Rows
 from skfairdc.training._runtime import seeded
 from skfairdc.training._scoring import as_scores, outputs_of, score_members
@@ -112,9 +112,9 @@ class Trainer:
                 self._ensembles[weight] = self._members(self.configuration, weight, self.previous)
         return self._ensembles[weight]
 
-    def usual_ensemble(self) -> Ensemble:
+    def brief_ensemble(self) -> Ensemble:
         """Unconstrained members, with no other regime tried and no row scored."""
-        configuration = replace(self.configuration, regime=USUAL)
+        configuration = replace(self.configuration, regime=BRIEF)
         module = self._new_ensemble(configuration)
         return self.train(module, EnsembleObjective, 0.0, self.folded, configuration, None).module
 

@@ -14,7 +14,6 @@ from skfairdc.wrapping._fitting import fit_weighted, seeded_clone
 from skfairdc.wrapping._threshold import own_threshold
 
 _SMALLEST = 1e-4  # probability: a tree's 0 would be beyond any multiplier's reach
-_GLANCE = 2000  # rows on which a model's own threshold is looked for
 _FEWEST_JUDGED, _JUDGED = 50, 1000  # rows on which a copy is seen to memorise
 
 
@@ -78,7 +77,10 @@ class CrossFitted:
         )
         if isinstance(estimator, FrozenEstimator) and plan.measured.targets is not None:
             warn_if_memorised(np.exp(logits[0]), plan.measured.targets[self.scored])
-        self.threshold = _mean_threshold(self.estimators, X, classes) if len(classes) == 2 else None
+        is_binary = len(classes) == 2
+        self.threshold = (
+            _mean_threshold(self.estimators, X, logits, classes[1]) if is_binary else None
+        )
 
     def operating_point(self, request: Request) -> tuple[Any, float]:
         """A label, the favourable one if the request names it, and the threshold for it."""
@@ -89,13 +91,12 @@ class CrossFitted:
         return request.classes[1], self.threshold
 
 
-def _mean_threshold(copies: Sequence[Any], X: Table, classes: list[Any]) -> float | None:
-    rows = take_rows(X, slice(None, None, max(1, X.shape[0] // _GLANCE)))
+def _mean_threshold(
+    copies: Sequence[Any], X: Table, logits: np.ndarray, label: Any
+) -> float | None:
     found = []
-    for model in copies:
-        found.append(
-            own_threshold(model, rows, _probabilities([model], rows, classes)[0, 1], classes[1])
-        )
+    for model, own in zip(copies, logits, strict=True):
+        found.append(own_threshold(model, X, np.exp(own[1]), label))
         if found == [None]:
             return None
     return float(np.mean([0.5 if each is None else each for each in found]))

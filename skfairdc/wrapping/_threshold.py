@@ -7,9 +7,10 @@ from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from skfairdc.inputs import Table
+from skfairdc.inputs import Table, take_rows
 
 _NAMES = "best_threshold_", "threshold_", "threshold"
+_LEVELS = np.linspace(0, 1, 201)
 _HAIR = 1e-9  # scikit-learn selects a row that is exactly at the threshold
 
 
@@ -19,7 +20,11 @@ def own_threshold(model: Any, X: Table, probabilities: np.ndarray, label: Any) -
     It is the threshold that the model declares if its decisions on ``X`` bear that out, and
     otherwise the one that selects as many of those rows.
     """
-    chosen = np.asarray(model.predict(X)) == label
+    rows = _spread_out(probabilities)
+    chosen, probabilities = (
+        np.asarray(model.predict(take_rows(X, rows))) == label,
+        probabilities[rows],
+    )
     declared = _declared(model)
     candidates = (
         [0.5] if declared is None else [declared, 1 - declared, expit(declared), expit(-declared)]
@@ -31,6 +36,13 @@ def own_threshold(model: Any, X: Table, probabilities: np.ndarray, label: Any) -
     ascending = np.concatenate([[0], np.sort(probabilities), [1]])
     rejected = np.count_nonzero(~chosen)
     return float(ascending[rejected : rejected + 2].mean().clip(_HAIR, 1 - _HAIR))
+
+
+def _spread_out(probabilities: np.ndarray) -> np.ndarray:
+    """A few rows, at even steps of the probability and of its rank."""
+    order = probabilities.argsort()
+    places = np.r_[probabilities[order].searchsorted(_LEVELS), _LEVELS * len(order)].astype(int)
+    return np.unique(order[places.clip(max=len(order) - 1)])
 
 
 def _declared(model: Any) -> float | None:
