@@ -108,16 +108,45 @@ def test_weights_are_frequencies(make):
     assert_close(prepared(make())(weighted), prepared(make())(repeated))
 
 
+def maximised(penalty, batch):
+    optimizer = torch.optim.Adam(penalty.parameters(), 0.003, maximize=True)
+    for _ in range(60):
+        optimizer.zero_grad()
+        value = penalty(batch)
+        value.backward()
+        optimizer.step()
+    return value
+
+
 @pytest.mark.parametrize("remaining_ratio", [None, 0.1])
 @pytest.mark.parametrize("continuous", [False, True])
 def test_an_adversary_learns_what_the_features_reveal(remaining_ratio, continuous):
     features = normal(200, 3).detach()
     attribute = features[:, :1] if continuous else (features[:, 0] > 0).long()
     penalty = prepared(Adversary(remaining_ratio), *((0, 1) if continuous else (2, 0)))
-    optimizer = torch.optim.Adam(penalty.parameters(), 0.003, maximize=True)
-    for _ in range(60):
-        optimizer.zero_grad()
-        value = penalty(Batch(logits=features, attribute=attribute, features=features))
-        value.backward()
-        optimizer.step()
-    assert -0.1 < value < 0
+    batch = Batch(logits=features, attribute=attribute, features=features)
+    assert -0.1 < maximised(penalty, batch) < 0
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2, 3])
+def test_an_adversary_of_predictions_learns_from_them_alone(n_outputs):
+    logits = normal(200, n_outputs).detach()
+    scores = logits[:, 0] if n_outputs == 1 else logits[:, 0] - logits[:, -1]
+    penalty = Adversary(penalize="predictions")
+    penalty.prepare(Task(n_outputs, 2, generator=torch.Generator().manual_seed(0)))
+    assert not penalty.needs_features
+    assert -0.1 < maximised(penalty, Batch(logits=logits, attribute=(scores > 0).long())) < 0
+
+
+def test_an_adversary_of_predictions_ignores_what_all_logits_share():
+    penalty, logits = prepared(Adversary(penalize="predictions")), normal(8, 2)
+    plain, shifted = (
+        Batch(logits=each, attribute=LABELS) for each in (logits, logits + LABELS[:, None])
+    )
+    assert_close(penalty(shifted), penalty(plain))
+
+
+@pytest.mark.parametrize("kind", [Adversary, DistanceCovariance])
+def test_an_unknown_thing_to_penalize_is_refused(kind):
+    with pytest.raises(ValueError, match=r"penalize must be.*'logits'"):
+        kind(penalize="logits")

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from skfairdc.nn.functional import distance_covariance
 from skfairdc.nn.penalties._batch import Batch
-from skfairdc.nn.penalties._penalty import Penalty
+from skfairdc.nn.penalties._penalty import Penalty, is_on_features
 
 
 class DistanceCovariance(Penalty):
@@ -26,9 +26,7 @@ class DistanceCovariance(Penalty):
 
     def __init__(self, penalize: str = "predictions") -> None:
         super().__init__()
-        if penalize not in ("predictions", "features"):
-            raise ValueError(f'penalize must be "predictions" or "features"; got {penalize!r}.')
-        self.needs_features = penalize == "features"
+        self.needs_features = is_on_features(penalize)
 
     def forward(self, batch: Batch) -> Tensor:
         if self.needs_features:

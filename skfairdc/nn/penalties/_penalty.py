@@ -68,6 +68,12 @@ class Penalty(nn.Module):
         """Called once before training, to make parameters or to refuse the data."""
 
 
+def is_on_features(penalize: str) -> bool:
+    if penalize not in ("predictions", "features"):
+        raise ValueError(f'penalize must be "predictions" or "features"; got {penalize!r}.')
+    return penalize == "features"
+
+
 def as_penalty(penalty: Callable[[Batch], Tensor]) -> Penalty:
     """A copy of a ``Penalty``, or one made of any other module or function of a batch."""
     if isinstance(penalty, type):
