@@ -115,9 +115,8 @@ class Configuration:
         """On dependence among all the rows that it is shown."""
         if self.penalty == "distance_covariance":
             return DistanceCovariance(self.penalize)
-        if self.penalty == "adversarial" and self.ticket:
-            # Any sparser, and it could not find what it is there to find.
-            return Adversary(max(self.ticket.remaining_ratio, 0.1))
+        if self.penalty == "adversarial":
+            return Adversary(penalize=self.penalize)
         is_name = isinstance(self.penalty, str)
         return PENALTIES[self.penalty]() if is_name else as_penalty(self.penalty)
 

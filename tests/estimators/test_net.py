@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from skfairdc import DistanceCovarianceClassifier, FairNetClassifier, FairScratchTicketClassifier
 from skfairdc.metrics import delta_dp, delta_eo, delta_eopp, signed_ddp
-from skfairdc.nn import Penalty, Surrogate
+from skfairdc.nn import Adversary, Penalty, Surrogate
 
 WEIGHTS = {
     "distance_covariance": 20,
@@ -68,6 +68,16 @@ def test_max_gap_holds_under_any_penalty(people, unseen, kind, penalty):
     model = fit(kind, people, penalty=penalty, max_gap=0.05)
     assert delta_dp(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z) < 0.08
     assert model.score(unseen.X, unseen.y) > 0.77
+
+
+@both
+@pytest.mark.parametrize("penalize", ["predictions", "features"])
+def test_the_named_adversary_is_dense_and_reads_what_is_penalized(few, kind, penalize):
+    named, given = (
+        fit(kind, few, penalty=penalty, penalize=penalize, fairness_weight=1, max_epochs=3)
+        for penalty in ("adversarial", Adversary(penalize=penalize))
+    )
+    assert_array_equal(named.predict_proba(few.X), given.predict_proba(few.X))
 
 
 def test_the_default_penalty_is_distance_covariance(few):
