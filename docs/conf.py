@@ -58,5 +58,11 @@ def keep_pairs_whole(app, name, source):
     source[0] = re.sub(r"(?<=\d) / (?=\d+\.\d)", "\N{NO-BREAK SPACE}/\N{NO-BREAK SPACE}", source[0])
 
 
+def trim_examples(app, name, source):
+    """Drop the empty line that doctest needs at the end of an example."""
+    source[0] = re.sub(r"\n\n```$", "\n```", source[0], flags=re.MULTILINE)
+
+
 def setup(app):
+    app.connect("source-read", trim_examples)
     app.connect("source-read", keep_pairs_whole)
