@@ -1,10 +1,12 @@
-"""The pictures of the manual's task pages, each from the model that its page fits.
+"""The manual's pictures, other than figure.py's. A task page's is of the model that it fits.
 
 Writes them in docs/images. Name some, as in ``python benchmarks/pictures.py gap``, for only those.
 """
 
+import runpy
 import sys
-from functools import cache
+import warnings
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ from skfairdc.constraints import Parity
 from skfairdc.datasets import load_adult
 from skfairdc.metrics import GroupChangesDisplay, group_report
 
-IMAGES = Path(__file__).parents[1] / "docs" / "images"
+ROOT = Path(__file__).parents[1]
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
 WIDTH = 8  # inches: about the manual's column, so that the labels keep their size
 
@@ -208,11 +210,25 @@ def monitor() -> Figure:
     return figure
 
 
-PICTURES = {each.__name__: each for each in (gap, changes, scores, own_model, images, monitor)}
+def example(name: str) -> Figure:
+    """What a script of the gallery draws."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*non-interactive")
+        runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    return plt.gcf()
+
+
+PICTURES = {
+    **{each.__name__: each for each in (gap, changes, scores, own_model, images, monitor)},
+    "comparison": partial(example, "compare"),
+    "groups": partial(example, "groups"),
+    "tickets": partial(example, "tickets"),
+}
 
 if __name__ == "__main__":
+    plt.switch_backend("agg")
     plt.rcParams.update({"axes.spines.top": False, "axes.spines.right": False})
     for name in sys.argv[1:] or PICTURES:
-        path = IMAGES / f"{name}.png"
+        path = ROOT / "docs" / "images" / f"{name}.png"
         PICTURES[name]().savefig(path, dpi=120)
         Image.open(path).convert("RGB").quantize(128).save(path, optimize=True)
