@@ -29,7 +29,9 @@ class Scores(NamedTuple):
         """From (members, ..., n), each row's value by the member that was not trained on it."""
         if len(values) == 1:
             return values[0]
-        return np.take_along_axis(values, np.broadcast_to(self.folds, values[:1].shape), 0)[0]
+        # Several times faster than an index, and exact with weights of 0 and 1.
+        is_own = (self.folds == np.arange(len(values))[:, None]).astype(values.dtype)
+        return np.einsum("m...n,mn->...n", values, is_own)
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,13 @@ class Decisions(ABC):
     def of(outputs: np.ndarray, *others: Any) -> "Decisions":
         return (QuantityDecisions if len(outputs) == 1 else ClassDecisions)(outputs, *others)
 
+    def take(self, rows: Any) -> "Decisions":
+        outputs, believed = (
+            np.ascontiguousarray(each[:, rows]) for each in (self.uncorrected, self.believed)
+        )
+        costs = self.costs[rows]
+        return Decisions.of(outputs, costs / costs.sum(), self.anchor[:, 0], believed)
+
     @property
     def worth(self) -> np.ndarray:
         """Of each right decision. At a threshold t, a selection's is 1 − t, and a rejection's t."""
@@ -171,9 +178,13 @@ class QuantityDecisions(Decisions):
         drift = (sums / np.bincount(decisions, minlength=N_BINS).clip(1)).astype(along.dtype)
         slopes = along.take(rows, axis=1) - drift.take(decisions[rows], axis=1)
         slopes *= (-sides / widths)[rows].astype(along.dtype)
-        weighted = along * self.costs.astype(along.dtype)
+        weighted = along * np.sqrt(self.costs).astype(along.dtype)
         # The cost is the squared change, which is what it adds to the squared error.
-        cost = self.costs @ change**2, 2 * (weighted @ change), 2 * (weighted @ along.T)
+        cost = (
+            self.costs @ change**2,
+            2 * (along @ (self.costs * change).astype(along.dtype)),
+            2 * (weighted @ weighted.T),
+        )
         return Margin(decisions, rows, others[rows], np.abs(offsets[rows]), slopes, *cost)
 
     def score(self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> float:

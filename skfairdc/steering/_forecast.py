@@ -95,12 +95,14 @@ class Forecaster(NamedTuple):
     gauges: Sequence[Gauge]
     shares: Sequence[np.ndarray]
 
-    def __call__(self, correction: Correction, out_of_fold: np.ndarray) -> Forecast:
-        """The rates of the ``out_of_fold`` decisions, moved as pooling the members moves them."""
+    def __call__(self, correction: Correction) -> Forecast:
+        """The rates of the out-of-fold decisions, moved as pooling the members moves them."""
+        moved = self._moved(correction)
+        out_of_fold = self.scores.out_of_fold(moved) - correction.shift[:, None].astype(moved.dtype)
         decided = self.decisions.decide(out_of_fold)
         tables = [gauge.cells.table(decided) for gauge in self.gauges]
         if (n_members := len(self.scores.outputs)) > 1:
-            pooled, *alone = self._decisions_in_sample(correction)
+            pooled, *alone = self._decisions_in_sample(correction, moved)
             # Pooling k members removes the share 1 − 1/k of their noise, and here k is one less.
             scale = (1 - 1 / n_members) / (1 - 1 / (n_members - 1))
             # Members that memorise agree on their own rows, which then tell little of new ones.
@@ -112,10 +114,9 @@ class Forecaster(NamedTuple):
         pairs = zip(self.gauges, tables, strict=True)
         return Forecast(out_of_fold, [gauge.read(table.clip(0)) for gauge, table in pairs])
 
-    def _decisions_in_sample(self, correction: Correction) -> list[np.ndarray]:
+    def _decisions_in_sample(self, correction: Correction, moved: np.ndarray) -> list[np.ndarray]:
         """By the members that were trained on each row: together, and then each alone."""
-        moved, n_members = self._moved(correction), len(self.scores.outputs)
-        others = np.arange(n_members - 1)[:, None, None] >= self.scores.folds
+        others = np.arange(len(moved) - 1)[:, None, None] >= self.scores.folds
         moved = np.where(others, moved[1:], moved[:-1])
         pooled = correction.pooled(moved) + self.decisions.anchor
         alone = moved - correction.shift[:, None].astype(moved.dtype)

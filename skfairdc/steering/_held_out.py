@@ -1,6 +1,6 @@
 """From scores on rows that were held out, to a correction and its evidence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,9 @@ from skfairdc.steering._steer import Goal, already_holds, steer
 # Chosen on the worlds of benchmarks/promise.py: with less, a small group's rate flatters.
 _HALF_TRUSTED = 15_000
 _BUDGET_ROUNDS = 3
+# The solver finds its way on a sample with this many rows, and this many in each steered cell. How
+# far it goes is measured on all of them.
+_SOLVED_ROWS, _SOLVED_IN_A_CELL = 20_000, 3000
 
 
 def rows_to_score(plan: Plan) -> Any:
@@ -117,7 +120,7 @@ class HeldOut:
         ]
         forecaster = Forecaster(self.scores, decisions, gauges, [c.weights for c in self.counted])
         correction = Correction([], np.zeros(len(anchor)), anchor)
-        return forecaster, correction, forecaster(correction, self.outputs)
+        return forecaster, correction, forecaster(correction)
 
     def goal(self, can_move: Callable[[Gauge], bool]) -> Goal:
         plan, request, gauges = self.plan, self.plan.request, self.start[0].gauges
@@ -162,24 +165,34 @@ class HeldOut:
         if plan.request.has_operating_point and n_outputs == 2:
             shifted = np.arange(2) == plan.request.favourable
         free.append(shifted & is_shifted)
-        decisions, volume = forecaster.decisions, None
+        rows = self._solved_rows(gauges)
+        decisions, volume = forecaster.decisions.take(rows), None
         is_many = sum(gauges[place].cells.shape[1] for place in goal.places) > 2
         if n_outputs == 2 and is_many and goal.firm and not plan.request.budget():
-            volume = self._free_volume(decisions)
-        return Smoothed(decisions, self.memberships, free, self.counted, volume)
+            volume = self._free_volume(forecaster.decisions, rows)
+        memberships = [each[..., rows] for each in self.memberships]
+        counted = [
+            Counted(kind, cells.take(rows), each[rows]) for kind, cells, each in self.counted
+        ]
+        return Smoothed(decisions, memberships, free, counted, volume)
 
-    def _free_volume(self, decisions: Decisions) -> Volume:
+    def _solved_rows(self, gauges: Sequence[Gauge]) -> Any:
+        n_rows = len(self.costs)
+        fewest = min(gauge.sizes[gauge.steered].min(initial=n_rows) for gauge in gauges)
+        share = max(_SOLVED_ROWS / n_rows, _SOLVED_IN_A_CELL / fewest)
+        if share > 0.8:
+            return slice(None)
+        return np.flatnonzero(np.random.default_rng([n_rows, 3]).random(n_rows) < share)
+
+    def _free_volume(self, decisions: Decisions, rows: Any) -> Volume:
         """The unconstrained share of the second class, less the noise in the model's intercept."""
         chances, error = softmax(decisions.believed, axis=0)[1], 0.0
         if self.targets is not None:
             spread = self.costs @ (chances * (1 - chances)) + 1e-3
             error = np.clip(self.costs @ (chances - self.targets) / spread, -0.2, 0.2)
-        weights = np.ones(len(chances)) if self.weights is None else self.weights
-        decided, weights = (
-            decisions.decide(decisions.believed - [[0], [error]]),
-            weights / weights.sum(),
-        )
-        return Volume(weights @ decided, weights)
+        weights = (np.ones(len(chances)) if self.weights is None else self.weights)[rows]
+        decided = decisions.decide(decisions.believed[:, rows] - [[0], [error]])
+        return Volume(np.average(decided, weights=weights), weights / weights.sum())
 
     def _counted(self, place: int) -> Counted:
         """The solver counts a small group by the rows that seem to belong to it.

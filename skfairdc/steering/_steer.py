@@ -92,7 +92,7 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
     response = _Response(np.ones(layout.rate_starts[-1]))
     rounds = [Round(nothing, np.inf, problem.correction(multipliers), start)]
     for _ in range(_MOST_ROUNDS):
-        smoothing = problem.decisions.smoothing(forecast.out_of_fold)
+        smoothing = problem.decisions.smoothing(problem.corrected(multipliers))
         model = partial(response.of, problem, smoothing)
         first = local = model(multipliers)
         bands = layout.bands(aims, forecast.readings, levels, pushes)
@@ -103,7 +103,7 @@ def steer(problem: Smoothed, forecaster: Forecaster, start: Forecast, goal: Goal
 
         correction = problem.correction(multipliers)
         before = forecast
-        forecast = forecaster(correction, problem.corrected(multipliers)).discounted(start)
+        forecast = forecaster(correction).discounted(start)
         aims, rates = aims_of(gauges, forecast, goal), layout.flat_rates(forecast.readings)
         found = excesses(aims, forecast, goal)
         tolerance = max([_SETTLED, *(aim.noise / 20 for aim in aims)])

@@ -31,6 +31,7 @@ class _LookupRows:
         self.factored, self.expansion = factored, SparseRows.of(factored.expansion)
         # The width that sizes a chunk is what a row holds, not what it stands for.
         self.shape = factored.encoded.shape[0], 1 + round(factored.entries)
+        self.table_rows = factored.expansion.shape[0]
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Lookups":
         numbers, slots = self.factored[rows]

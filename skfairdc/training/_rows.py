@@ -111,7 +111,8 @@ def evaluate(
         module = placed(module, device)
         device = device_of(module)
         inputs = as_lookups(inputs, module, _CHUNK_ROWS) if device.type == "cpu" else inputs
-        step = chunk_rows(inputs)
+        # Lookups make their table anew for each chunk, which must be long enough to repay that.
+        step = max(chunk_rows(inputs), 2 * getattr(inputs, "table_rows", 0))
         spans = [slice(start, start + step) for start in range(0, inputs.shape[0], step)]
         with closing(read_chunks(inputs, spans)) as chunks:
             pairs = zip(chunks, spans, strict=True)

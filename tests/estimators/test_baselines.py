@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from numpy.testing import assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier
@@ -10,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from skfairdc import (
     FairnessWarning,
@@ -140,3 +142,21 @@ def test_a_representation_takes_a_named_attribute_with_gaps_in_a_pipeline(few):
     X = few.X.assign(sex=pd.Series(few.z).mask(few.X["noise"] > 1))
     pipeline.fit(X, fairrepresentation__sensitive_features="sex")
     assert pipeline.get_feature_names_out().tolist() == pipeline.transform(X).columns.tolist()
+
+
+@pytest.mark.parametrize("estimator", [LogisticRegression(), DecisionTreeClassifier()], ids=str)
+@pytest.mark.parametrize("constraints", ["demographic_parity", "equalized_odds"])
+def test_the_built_in_group_model_infers_groups_and_is_saved(
+    people, unseen, estimator, constraints
+):
+    model = FairProjectionClassifier(
+        estimator, constraints=constraints, max_gap=0.2, random_state=0
+    )
+    model.fit(people.X, people.y, sensitive_features=people.z)
+    (network,) = model.group_estimators_
+    assert len(network.memberships(unseen.X[:5])[0]) == len(model.estimators_)
+    is_first = network.predict_proba(unseen.X)[:, 0] > 0.5
+    assert np.mean(is_first == (unseen.z == people.z[0])) > 0.8
+    saved = skops.io.dumps(model)
+    loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
+    assert_array_equal(loaded.predict_proba(unseen.X), model.predict_proba(unseen.X))

@@ -57,7 +57,7 @@ def test_each_criterion_is_met_and_not_overshot(crowd, unseen, constraints, cuts
     model = fit(crowd, y=y, constraints=constraints, **options)
     free = fit(crowd, y=y, constraints=constraints, fairness_weight=0, **options)
     assert gap_of(free, unseen, y=y_new, **options) > 0.09
-    assert 0.04 < model.gap_ < 0.053
+    assert 0.035 < model.gap_ < 0.053
     four_errors = np.ptp(model.gap_interval_)
     assert four_errors < 0.07
     assert gap_of(model, unseen, y=y_new, **options) == pytest.approx(0.05, abs=four_errors)

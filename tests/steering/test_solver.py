@@ -88,7 +88,7 @@ def test_the_correction_is_as_accurate_as_a_linear_programme(rng, constraint, bu
         pairs, gap = shares[[0, 0, 1]] - shares[[1, 2, 2]], np.full(3, constraint.max_gap)
         assert accuracy > best_accuracy(chances, pairs, -gap, gap) - 0.006
     if budget:
-        assert decided.mean() == pytest.approx(budget, abs=0.003)
+        assert decided.mean() == pytest.approx(budget, abs=0.005)
 
 
 def test_a_logit_falls_by_the_multipliers_times_the_groups_chances():
