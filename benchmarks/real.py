@@ -20,14 +20,16 @@ from skfairdc.metrics import delta_dp
 _MOST_LEVELS = 255  # of a category that boosting takes
 
 
-def state(name: Any, attribute: str) -> Data:
+def state(name: str, attribute: str) -> Data:
     frame = pd.read_parquet(data_path("acs/acsincome_2018_46states.parquet"))
     X, y, white = census(frame[frame["STATE"] == name])
-    return Data(X, y, white) if attribute == "race" else Data(X.drop(columns="SEX"), y, X["SEX"])
+    if attribute == "race":
+        return Data(X, y, white)
+    return Data(X.drop(columns="SEX"), y, X["SEX"].to_numpy(int))
 
 
 def two_groups(load: Callable[[], Data]) -> Data:
-    """The attribute as 0 or 1, which OxonFair's two gaps and thresholds are fastest on."""
+    """The attribute as 0 or 1: above its median, or other than its commonest value."""
     X, y, z = load()
     z = np.asarray(z)
     is_second = z > np.median(z) if z.dtype.kind == "f" else z != pd.Series(z).mode()[0]
@@ -42,6 +44,8 @@ TABLES = {
     "Bank": partial(small, "Bank"),
     "Adult": adult,
     "Mortgages": worlds.mortgages,
+    "ACS, Vermont by sex *": partial(state, "VT", "sex"),
+    "ACS, Illinois *": partial(state, "IL", "race"),
     "Student *": partial(small, "Student"),
     "Drug *": partial(small, "Drug"),
     "Diabetes *": worlds.readmissions,
