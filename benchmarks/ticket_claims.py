@@ -11,10 +11,11 @@ from sklearn.model_selection import train_test_split
 
 from skfairdc import FairNetClassifier, FairScratchTicketClassifier
 from skfairdc.metrics import delta_dp
+from skfairdc.nn import Adversary
 
 RATIOS = [0.005, 0.02, 0.05, 0.1, 0.4, 0.8]
 SEEDS = range(3)
-# At each, the dense network's ΔDP on Adult is near 5 points.
+# At each, the dense network's ΔDP on Adult is a few points.
 WEIGHTS = {
     "logistic": 0.2,
     "hinge": 0.1,
@@ -26,6 +27,9 @@ PAPER = {"penalty": "logistic", "fairness_weight": 0.2, "hidden_layer_sizes": (1
 CHANGES = [
     {"fairness_weight": 0},
     *({"penalty": penalty, "fairness_weight": weight} for penalty, weight in WEIGHTS.items()),
+    # A dense adversary of the features, and then the paper's, which is a ticket as well.
+    {"penalty": "adversarial", "fairness_weight": WEIGHTS["adversarial"], "penalize": "features"},
+    {"penalty": Adversary(remaining_ratio=0.1), "fairness_weight": WEIGHTS["adversarial"]},
     *({"init": init} for init in ("kaiming_normal", "kaiming_uniform", "xavier_normal")),
     {"sparsity_pattern": "filter"},
     *({"variant": variant} for variant in ("fine_tuned", "redrawn", "random", "trained")),
@@ -60,10 +64,11 @@ def main() -> None:
     one_thread()
     ticket, dense = partial(fit, FairScratchTicketClassifier), partial(fit, FairNetClassifier)
     rows, splits = [], partial(split, adult())
+    dense_parameters = FairNetClassifier().get_params().keys()
     for changes in CHANGES:
         row = {"Adult": ", ".join(f"`{name}={value!r}`" for name, value in changes.items())}
         row |= across_ratios(partial(ticket, **changes), splits)
-        has_counterpart = changes.keys() <= PAPER.keys()
+        has_counterpart = changes.keys() <= dense_parameters
         rows.append(
             row | {"Dense": cell(partial(dense, **changes), splits) if has_counterpart else ""}
         )
