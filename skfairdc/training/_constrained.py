@@ -56,12 +56,10 @@ class _TwoStages:
     def penalised(self) -> tuple[Trained, Outcome]:
         """The penalty's weight follows the out-of-fold gap."""
         trainer, is_corrected = self.trainer, bool(self.plan.request.correction)
-        plain = self.free.steer()
         # A correction that reads the group is the best there is, and any penalty takes from it.
-        if self.plan.request.correction == "known":
-            return self.first.trained, plain
-        if not (guide := PenaltyGuide(self.free, is_corrected)).is_needed:
-            return self.first.trained, plain
+        is_known = self.plan.request.correction == "known"
+        if is_known or not (guide := PenaltyGuide(self.free, is_corrected)).is_needed:
+            return self.first.trained, self.free.steer()
 
         def update(module: Any, objective: Any) -> None:
             if module is not None:
@@ -75,6 +73,10 @@ class _TwoStages:
             )
         trained, scores, _ = trainer.guided[guide.key]
         outcome = self._outcome(scores)
+        # If it holds, and is as accurate as with no constraint, the plain model cannot be better.
+        if abs(outcome.excess) < _CLEARLY and not _is_dearer(outcome, self.free.measure()):
+            return trained, outcome
+        plain = self.free.steer()
         return (self.first.trained, plain) if _is_better(plain, outcome) else (trained, outcome)
 
     def priced(self) -> tuple[Trained, Outcome]:
@@ -133,7 +135,11 @@ class _TwoStages:
 def _is_better(plain: Outcome, penalised: Outcome) -> bool:
     """Whether the penalty did harm: to the constraints, or else to accuracy."""
     nearer = max(penalised.excess, 0) - max(plain.excess, 0)
-    lost = plain.merit - penalised.merit
     is_overshot = penalised.excess < plain.excess - _CLEARLY
-    doubt = _CLEARLY + _ERROR_OF_A_ROW / math.sqrt(plain.out_of_fold.shape[1])
-    return nearer > _CLEARLY or (nearer > -_CLEARLY and lost > doubt * (not is_overshot))
+    is_dearer = penalised.merit < plain.merit if is_overshot else _is_dearer(penalised, plain)
+    return nearer > _CLEARLY or (nearer > -_CLEARLY and is_dearer)
+
+
+def _is_dearer(outcome: Outcome, other: Outcome) -> bool:
+    doubt = _CLEARLY + _ERROR_OF_A_ROW / math.sqrt(outcome.out_of_fold.shape[1])
+    return outcome.merit < other.merit - doubt

@@ -1,7 +1,7 @@
 """The loss of an ensemble's members and of their group heads, with its slopes in closed form."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,8 +13,27 @@ from skfairdc.training._rows import Rows
 from skfairdc.training._runtime import mixed_precision
 
 
+class Goal(NamedTuple):
+    """What some outputs should be, and the weight of each row for each member.
+
+    Among classes the loss is ``−Σ wanted · log(chances)``, whose slope by the logits is
+    ``chances · weights − wanted``.
+    """
+
+    wanted: Tensor
+    weights: Tensor
+
+    @classmethod
+    def among_classes(cls, wanted: Tensor) -> "Goal":
+        return cls(wanted, wanted.sum(-2, keepdim=True))
+
+
 class EnsembleObjective(Objective):
     """The sum over the members of each one's loss on the rows outside its fold."""
+
+    members: Tensor
+    codes: Tensor
+    has_fixed_goals = True
 
     def prepare(
         self, module: Any, rows: Rows, generator: torch.Generator, groups: Sequence[Any] = ()
@@ -28,9 +47,6 @@ class EnsembleObjective(Objective):
         self.register_buffer("codes", codes, persistent=False)
         super().prepare(module, rows, generator, groups)
 
-    members: Tensor
-    codes: Tensor
-
     def _n_features(self, module: Any, rows: Rows) -> int:
         return module.head.weight.shape[-1]
 
@@ -38,8 +54,8 @@ class EnsembleObjective(Objective):
         with mixed_precision(rows.inputs):
             outputs, features = module.members(rows.inputs)
             logits = torch.cat([outputs.float(), module.head(features).float()], 1)
-        loss, slopes = self.slopes(logits.detach(), rows)
-        descended, penalty = (logits * slopes).sum(), None
+        loss, slopes = self.slopes(logits.detach(), self.goals(rows))
+        descended, penalty = (logits[:, : slopes.shape[1]] * slopes).sum(), None
         if self.penalties:
             penalty = self.penalty(
                 outputs[kind].T.float(),
@@ -53,31 +69,39 @@ class EnsembleObjective(Objective):
             descended, self.shown(loss, penalty), penalty, outputs.detach().float().mean(0).T
         )
 
-    def slopes(self, logits: Tensor, rows: Rows) -> tuple[Tensor, Tensor]:
+    def goals(self, rows: Rows) -> list[Goal]:
+        """For the task and then, in training, for each group head."""
+        n_members = self.n_step_kinds
+        share = n_members / max(n_members - 1, 1) / len(rows)
+        shares = (rows.folds != self.members)[:, None] * share
+        if self.n_outputs == 1:
+            goals = [Goal(rows.targets, _weighted(shares, rows.loss_weights))]
+        else:
+            goals = [Goal.among_classes(self._class_weights(rows) * shares)]
+        shares = _weighted(shares, rows.frequencies)
+        for place, shape in enumerate(self.shapes if self.training else ()):
+            wanted = (rows.cells[:, place] == self.codes[: self.sizes[place]]) * shares
+            goals.append(Goal.among_classes(wanted.view(n_members, *shape, -1)))
+        return goals
+
+    def slopes(self, logits: Tensor, goals: list[Goal]) -> tuple[Tensor, Tensor]:
         """The members' mean loss, and the slopes of the whole objective but for its penalty.
 
         ``logits`` (members, outputs + cells, n) are the task's, and then each group head's.
         """
-        n_members = len(logits)
-        shares = (rows.folds != self.members)[:, None] * (
-            n_members / max(n_members - 1, 1) / len(rows)
-        )
         outputs, *heads = logits.split_with_sizes([self.n_outputs, *self.sizes], 1)
+        wanted, weights = goals[0]
         if self.n_outputs == 1:
-            errors = outputs - rows.targets
-            slope = 2 * errors * _weighted(shares, rows.loss_weights)
-            loss, slopes = (slope * errors).sum() / (2 * n_members), [slope]
+            errors = outputs - wanted
+            slopes = [2 * errors * weights]
+            loss = (slopes[0] * errors).sum() / (2 * len(logits))
         else:
-            wanted, logarithms = self._class_weights(rows) * shares, outputs.log_softmax(1)
-            loss = torch.vdot(wanted.flatten(), logarithms.flatten()) / -n_members
-            slopes = [_cross_entropy_slope(logarithms.exp_(), wanted)]
-        if not self.training:
-            return loss, torch.zeros_like(logits)
-        shares = _weighted(shares, rows.frequencies)
-        for place, (head, shape) in enumerate(zip(heads, self.shapes, strict=True)):
-            wanted = (rows.cells[:, place] == self.codes[: head.shape[1]]) * shares
-            chances, wanted = (each.view(n_members, *shape, -1) for each in (head, wanted))
-            slopes.append(_cross_entropy_slope(chances.softmax(2), wanted).flatten(1, 2))
+            logarithms = outputs.log_softmax(1)
+            loss = torch.vdot(wanted.flatten(), logarithms.flatten()) / -len(logits)
+            slopes = [logarithms.exp_().mul_(weights).sub_(wanted)]
+        for head, (wanted, weights) in zip(heads, goals[1:], strict=False):
+            chances = head.view(wanted.shape).softmax(2)
+            slopes.append(chances.mul_(weights).sub_(wanted).view(head.shape))
         return loss, torch.cat(slopes, 1)
 
     @property
@@ -96,14 +120,13 @@ class EnsembleObjective(Objective):
         frequencies = _weighted(rows.folds != member, rows.weights)
         return self.penalties[member](as_batch(rows, outputs, features, frequencies, network))
 
-    @torch.no_grad()
     def regularise(self, module: Any) -> None:
         """A group lasso on the inputs. The last layer pays too, or it would make up for them."""
         if self.sparsity:
             first, last = module.members[0].weight, module.members[-1].weight
-            sizes = first.square().sum(1, keepdim=True).add_(1e-12).sqrt_()
-            first.grad.addcdiv_(first, sizes, value=self.sparsity)
-            last.grad.add_(last, alpha=self.sparsity)
+            sizes = first.detach().square().sum(1, keepdim=True).add_(1e-12).sqrt_()
+            first.grad.addcdiv_(first.detach(), sizes, value=self.sparsity)
+            last.grad.add_(last.detach(), alpha=self.sparsity)
 
     def _class_weights(self, rows: Rows) -> Tensor:
         """(classes, n): how much each class counts in a row's cross-entropy."""
@@ -117,6 +140,8 @@ class PricedObjective(EnsembleObjective):
     its minimum the model decides for the class that earns the most on average, which is the best
     rule under the constraints that the prices stand for. With no prices it is the usual loss.
     """
+
+    has_fixed_goals = False
 
     def charge(self, prices: Sequence[np.ndarray], worth: np.ndarray) -> None:
         """``prices`` are (cells, labels, decisions), for each column of the rows' ``priced``."""
@@ -137,11 +162,6 @@ class PricedObjective(EnsembleObjective):
         earned = super()._class_weights(rows) * self.worth[:, None]
         gains = earned - _weighted(charged, rows.frequencies)
         return (gains - gains.amin(0)) / self.worth[:, None]
-
-
-def _cross_entropy_slope(chances: Tensor, wanted: Tensor) -> Tensor:
-    """Of ``−Σ wanted · log(chances)`` along the last axis but one, by the logits."""
-    return chances.mul_(wanted.sum(-2, keepdim=True)).sub_(wanted)
 
 
 def _weighted(values: Tensor, weights: Tensor | None) -> Tensor:

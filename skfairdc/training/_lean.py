@@ -1,6 +1,5 @@
 """A net for the built-in ensemble on the CPU, whose steps cost a third of the general one's."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,13 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from skfairdc.nn.networks import Ensemble, StackedMLP
+from skfairdc.training._ensemble_objective import Goal
 from skfairdc.training._net import Net
 from skfairdc.training._objective import Objective
 from skfairdc.training._passes import Passes
 from skfairdc.training._rows import Batches, Rows
 from skfairdc.training._settings import Settings
 
-_MOST_KEPT = 2**23  # inputs, in batches that every epoch uses again: up to 200 MB as lookups
+_MOST_KEPT = 2**23  # inputs and goals, in batches that every epoch uses again: up to 200 MB
 
 
 def suits(module: nn.Module, objective: Objective, settings: Settings) -> bool:
@@ -50,6 +50,7 @@ class LeanNet(Net):
     def initialize_module(self) -> "LeanNet":
         super().initialize_module()
         self.passes_ = Passes(self.module_)
+        self.goals_: dict[int, list[Goal]] = {}
         self.learnable_ = [("flat", self.passes_.flat)]
         return self
 
@@ -57,10 +58,12 @@ class LeanNet(Net):
         with torch.no_grad():
             super().run(rows, validation, theirs)
         self.passes_.release()
-        self.kept_ = None
+        self.kept_, self.goals_ = None, {}
 
     def get_iterator(self, dataset: Rows, training: bool = False) -> Any:
-        if not training or math.prod(dataset.inputs.shape) > _MOST_KEPT:
+        ensemble = self.module_
+        n_logits = ensemble.n_members * (self.criterion_.n_outputs + sum(ensemble.sizes))
+        if not training or len(dataset) * (dataset.inputs.shape[1] + n_logits) > _MOST_KEPT:
             return super().get_iterator(dataset, training)
         self.kept_ = self.kept_ or _Kept(super().get_iterator(dataset, training))
         return self.kept_
@@ -69,7 +72,7 @@ class LeanNet(Net):
         objective, rows, step = self.criterion_, batch[0], {}
         self.steps_ += 1
         logits = self.passes_.forward(rows.inputs)
-        loss, slopes = objective.slopes(logits, rows)
+        loss, slopes = objective.slopes(logits, self._goals(rows))
         if objective.penalties:
             member = self.steps_ % objective.n_step_kinds
             with torch.enable_grad():
@@ -83,3 +86,10 @@ class LeanNet(Net):
         objective.regularise(self.module_)
         self.optimizer_.step()
         return step | {"loss": objective.shown(loss, step.get("penalty"))}
+
+    def _goals(self, rows: Rows) -> list[Goal]:
+        if self.kept_ is None or not self.criterion_.has_fixed_goals:
+            return self.criterion_.goals(rows)
+        if id(rows) not in self.goals_:
+            self.goals_[id(rows)] = self.criterion_.goals(rows)
+        return self.goals_[id(rows)]

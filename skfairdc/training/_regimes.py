@@ -38,7 +38,7 @@ _USUAL = Regime(most_epochs=8)
 BRIEF = Regime(steps=120, learning_rate=0.03, most_epochs=5)  # enough to infer groups
 _RESTRAINED = _USUAL._replace(steps=150, learning_rate=0.005, sparsity=0.1, most_epochs=10)
 _LONGER = Regime(most_epochs=24)
-_FURTHER = Regime(steps=400, learning_rate=0.04, sparsity=0.01)
+_FURTHER = Regime(steps=350, learning_rate=0.04, sparsity=0.01)
 _SELECTIVE = Regime((64, 32), 1000, sparsity=0.15)
 _THOROUGH = Regime((64, 32), 1000, sparsity=0.03)
 _LONGEST = _THOROUGH._replace(steps=3000)
