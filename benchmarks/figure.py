@@ -3,6 +3,7 @@
 Writes headline.png, tradeoffs.png and weights.png in docs/images, and prints their table.
 """
 
+import argparse
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -175,6 +176,8 @@ def best_under(means: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=-1)
     jobs = [
         delayed(measure)(table, method, constraints, value, seed)
         for method, (_, values, aims) in METHODS.items()
@@ -182,7 +185,7 @@ def main() -> None:
             TABLES, list(GAPS)[: 1 + aims], values, SEEDS
         )
     ]
-    results = pd.DataFrame(Parallel(n_jobs=-1)(jobs))
+    results = pd.DataFrame(Parallel(parser.parse_args().jobs)(jobs))
     means = results.groupby(["table", "method", "constraints", "value"]).mean()
     draw_headline(means)
     draw_tradeoffs(means)

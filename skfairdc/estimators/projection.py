@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import MetaEstimatorMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,6 +15,7 @@ from skfairdc._threads import serial_numpy
 from skfairdc.estimators._base import BaseWrapper
 from skfairdc.estimators._docs import documented
 from skfairdc.estimators._steered import BaseSteered, DecidingMixin, Prepared
+from skfairdc.estimators.frozen_groups import FrozenGroups
 from skfairdc.inputs import Sample, check_parameters, draw_seed
 from skfairdc.steering import Outcome, Plan, hold_out
 from skfairdc.wrapping import (
@@ -44,7 +46,8 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
         set.
     group_estimator : classifier, default=None
         What infers the group. By default the built-in network or, where ``X`` holds documents,
-        logistic regression on their words.
+        logistic regression on their words. Wrap a fitted one in ``FrozenEstimator``. Its classes
+        may be named in any way.
     class_weight : dict or "balanced", default=None
         The cost of an error on each class. It tilts the probabilities, so it serves a frozen model.
     random_state : int, RandomState or None, default=None
@@ -54,7 +57,7 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
     Attributes
     ----------
     estimators_, group_estimators_ : list
-        The fitted copies. The built-in network for the groups is one model of several members.
+        The fitted copies. For the groups, the built-in network or a frozen model is one entry.
     {decisions}
     {evidence}
 
@@ -149,6 +152,8 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
         return plan, outcome
 
     def _group_estimator(self, plan: Plan) -> Any:
+        if isinstance(self.group_estimator, FrozenEstimator):
+            return FrozenGroups(self.group_estimator)
         if self.group_estimator is not None:
             return self.group_estimator
         if (words := document_model(plan.training.sample.X)) is not None:

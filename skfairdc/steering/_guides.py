@@ -108,7 +108,8 @@ class PriceGuide(_Guide):
             self.layout = Layout(self.gauges, self.goal)
             self.levels = self.layout.first_levels(self.start.readings)
             self.multipliers = self.left = self.layout.zeros()
-            self.steps = np.full(len(self.left), _FIRST_STEP)
+            # A price above a decision's worth would leave the loss blind to the labels.
+            self.steps = np.full(len(self.left), _FIRST_STEP * self.worth.min())
 
     def update(self, scores: Scores) -> list[np.ndarray]:
         """For each criterion, what a decision costs a row: (cells, labels, decisions)."""

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 _MOST_STEPS = 20
+# With this many, a step takes a good part of a second, and the next round carries on anyway.
+_MANY_SLOPES, _MOST_DEAR_STEPS = 2_000_000, 8
 _NEGLIGIBLE = 1e-5  # of cost: a thousandth of a point of accuracy
 
 
@@ -59,7 +61,7 @@ def solve(
     problem: Callable[[np.ndarray], Local], bands: Bands, start: Solution, longest_step: float
 ) -> Solution:
     (multipliers, levels, here), damping = start, 1e-3
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MOST_STEPS if here.rate_slopes.size < _MANY_SLOPES else _MOST_DEAR_STEPS):
         model = _Model(here, levels, bands, damping)
         step = model.minimum()
         current = here.cost + bands.penalty(here.rates, levels)

@@ -30,6 +30,7 @@ class _Stage(NamedTuple):
 
 
 _PENALISED = _Stage(EnsembleObjective, 0.3, 0.5, 5)
+_PENALISED_ALL_THE_WAY = _Stage(EnsembleObjective, 0.5, 0.5, 8)  # where no correction follows
 _PRICED = _Stage(PricedObjective, 1.0, 0.7, 16)
 _MOST_PRICED_STAGES = 3  # the later ones only if the constraints are missed
 _CLEARLY = 0.003  # of a rate or of accuracy: more than two like models differ by on Adult
@@ -41,8 +42,10 @@ def train_to_constraints(trainer: Trainer, plan: Plan) -> tuple[Trained, Outcome
     if request.correction and configuration.is_prescribed:
         trained, scores, _ = trainer.ensemble(configuration.new_penalty().gentle_weight)
         return trained, hold_out(plan, scores, trainer.scored).steer()
-    if request.correction or request.is_of_distributions:
+    if request.correction:
         return _TwoStages(trainer, plan, _PENALISED).penalised()
+    if request.is_of_distributions:
+        return _TwoStages(trainer, plan, _PENALISED_ALL_THE_WAY).penalised()
     return _TwoStages(trainer, plan, _PRICED).priced()
 
 

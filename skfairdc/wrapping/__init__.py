@@ -1,7 +1,7 @@
 """Other libraries' classifiers, fitted and scored for steering."""
 
 from skfairdc.wrapping._checks import warn_if_retrained
-from skfairdc.wrapping._copies import CrossFitted, logits_of, memberships_of
+from skfairdc.wrapping._copies import CrossFitted, group_tasks, logits_of, memberships_of
 from skfairdc.wrapping._documents import document_model
 from skfairdc.wrapping._fitting import addressed, seeded_clone, takes
 
@@ -9,6 +9,7 @@ __all__ = [
     "CrossFitted",
     "addressed",
     "document_model",
+    "group_tasks",
     "logits_of",
     "memberships_of",
     "seeded_clone",

@@ -19,7 +19,7 @@ _FEWEST_JUDGED, _JUDGED = 50, 1000  # rows on which a copy is seen to memorise
 
 @runtime_checkable
 class GroupMembers(Protocol):
-    """A model of the groups that has a member for each fold, and so stands for all the copies."""
+    """A model of the groups that sees to its own folds, and so stands for all the copies."""
 
     def fit_members(self, plan: Plan, seed: int, only_first: bool) -> Any: ...
 
@@ -42,11 +42,8 @@ class CrossFitted:
         sample, classes, folds = plan.training.sample, plan.request.classes, plan.folds(seed)
         assert classes is not None
         has_members = isinstance(group_estimator, GroupMembers)
-        cells: Any = [] if has_members else plan.inferred_targets().T
-        tasks = [
-            _Task(estimator, sample, sample.y, np.ones(len(sample), bool), seed),
-            *(_Task(group_estimator, sample, each, each >= 0, seed) for each in cells),
-        ]
+        tasks = [_Task(estimator, sample, sample.y, np.ones(len(sample), bool), seed)]
+        tasks += [] if has_members else group_tasks(group_estimator, plan, sample, seed)
         copies, self.scored = [[task.fit(folds != 0)] for task in tasks], rows_to_score(plan)
         pairs = list(zip(tasks, copies, strict=True))
         is_pooled = plan.validation is None and all(
@@ -143,6 +140,11 @@ class _Task(NamedTuple):
             errors.append(np.mean(fitted.classes_[probabilities.argmax(1)] != self.targets[rows]))
         is_coarse = len(np.unique(probabilities, axis=0)) < len(probabilities) / 10
         return not is_coarse and errors[0] + 0.01 >= errors[1] / 4
+
+
+def group_tasks(model: Any, plan: Plan, sample: Sample, seed: int) -> list[_Task]:
+    """One for each set of groups that is inferred."""
+    return [_Task(model, sample, each, each >= 0, seed) for each in plan.inferred_targets().T]
 
 
 def logits_of(copies: Sequence[Any], X: Table, classes: list[Any]) -> np.ndarray:

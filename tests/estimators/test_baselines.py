@@ -160,3 +160,19 @@ def test_the_built_in_group_model_infers_groups_and_is_saved(
     saved = skops.io.dumps(model)
     loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
     assert_array_equal(loaded.predict_proba(unseen.X), model.predict_proba(unseen.X))
+
+
+@pytest.mark.parametrize("constraints", ["demographic_parity", "equalized_odds"])
+@pytest.mark.parametrize("names", [[0, 1], [1, 0], ["m", "f"]], ids=str)
+def test_a_frozen_group_model_may_name_its_classes_in_any_way(draw, unseen, names, constraints):
+    earlier, people = draw(2000, seed=3), draw(8000, seed=4)
+    frozen, of_groups = (
+        FrozenEstimator(LogisticRegression().fit(earlier.X, target))
+        for target in (earlier.y, np.take(names, earlier.z))
+    )
+    model = FairProjectionClassifier(
+        frozen, group_estimator=of_groups, constraints=constraints, max_gap=0.08
+    ).fit(people.X, people.y, sensitive_features=people.z)
+    gap = delta_dp if constraints == "demographic_parity" else delta_eo
+    assert gap(unseen.y, model.predict(unseen.X), sensitive_features=unseen.z) < 0.13
+    assert model.score(unseen.X, unseen.y) > 0.78

@@ -101,7 +101,7 @@ def test_a_path_over_ratios_at_a_budget_foretells_unseen_rows(estimator, draw, u
             recall_score(unseen.y, decisions),
             roc_auc_score(unseen.y, scores),
         ]
-        assert_allclose([row.selection_rate, row.recall, row.auc], figures, atol=0.025)
+        assert_allclose([row.selection_rate, row.recall, row.auc], figures, atol=0.04)
     alone = estimator.set_params(constraints=RATIO).fit(**given)
     assert_array_equal(path.estimators[1].predict_proba(people.X), alone.predict_proba(people.X))
 

@@ -53,7 +53,8 @@ def test_the_weight_follows_the_gap_that_is_asked(adult, kind):
     [
         (Parity("selection_rate", max_gap=0.05), {}),
         (Parity("selection_rate", max_gap=0.05), {"threshold": 0.7, "class_weight": {1: 2}}),
-        (Parity("selection_rate", min_ratio=0.8), {"selection_rate": 0.2, "confidence": 0.9}),
+        (Parity("selection_rate", min_ratio=0.8), {"selection_rate": 0.2}),
+        (Parity("selection_rate", max_gap=0.08), {"confidence": 0.9}),
         (Parity("tpr", max_gap=0.04), {"kind": FairNetClassifier, "penalty": "logistic"}),
         (Bound("tpr", by=0, at_least=0.92), {}),
     ],
