@@ -46,8 +46,8 @@ TABLES = {
     "Mortgages": worlds.mortgages,
     "ACS, Vermont by sex *": partial(state, "VT", "sex"),
     "ACS, Illinois *": partial(state, "IL", "race"),
-    "Student *": partial(small, "Student"),
-    "Drug *": partial(small, "Drug"),
+    "Student": partial(small, "Student"),
+    "Drug": partial(small, "Drug"),
     "Diabetes *": worlds.readmissions,
 }
 

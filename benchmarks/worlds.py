@@ -22,7 +22,7 @@ from skfairdc import (
 from skfairdc.inputs import take_rows
 
 _POPULATION_SEED = 10**6
-_MOST_UNSEEN = 600_000
+_MOST_UNSEEN = 300_000
 
 
 class Draw(NamedTuple):
