@@ -10,6 +10,7 @@ from hypothesis import settings
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Bunch
+from threadpoolctl import threadpool_limits
 
 import skfairdc
 from skfairdc import FairNetClassifier
@@ -17,6 +18,11 @@ from skfairdc.datasets import load_adult
 
 # A statistical test must pass on other draws too: run it with TEST_SEED=1, 2, and so on.
 SEED = int(os.environ.get("TEST_SEED", 0))
+
+# The tests run on every core at once, where threads would only wait for each other.
+os.environ["OMP_NUM_THREADS"] = "1"
+threadpool_limits(1)
+torch.set_num_threads(1)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

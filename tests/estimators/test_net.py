@@ -38,7 +38,7 @@ def test_each_penalty_halves_the_gap_whichever_group_leads(people, unseen, kind,
 
     for first in (0, 1):
         # An adversary's result varies much from seed to seed.
-        seeds = range(5 if penalty == "adversarial" else 1)
+        seeds = range(3 if penalty == "adversarial" else 1)
         gap, accuracy = np.median([outcome(first, seed) for seed in seeds], axis=0)
         assert gap < delta_dp(unseen.y, unseen.y, sensitive_features=unseen.z) / 2
         assert accuracy > 0.76

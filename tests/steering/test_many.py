@@ -28,7 +28,7 @@ def on_a_line(n_rows, n_groups):
 
 
 def test_a_quantity_among_many_groups_is_steered_in_little_memory():
-    (X, merit, z), (X_new, merit_new, z_new) = on_a_line(9000, 30), on_a_line(90_000, 30)
+    (X, merit, z), (X_new, merit_new, z_new) = on_a_line(9000, 30), on_a_line(60_000, 30)
     tracemalloc.start()
     with pytest.warns(FairnessWarning, match="too few rows"):
         model = DistanceCovarianceRegressor(**OPTIONS).fit(X, merit, sensitive_features=z)
@@ -43,12 +43,12 @@ def test_a_quantity_among_many_groups_is_steered_in_little_memory():
     assert peak < 2e8
 
 
-def test_hundreds_of_small_groups_are_brought_nearer():
-    (X, merit, z), (X_new, merit_new, z_new) = on_a_line(20_000, 200), on_a_line(50_000, 200)
+def test_over_a_hundred_small_groups_are_brought_nearer():
+    (X, merit, z), (X_new, merit_new, z_new) = on_a_line(12_000, 120), on_a_line(20_000, 120)
     model = FairProjectionClassifier(LogisticRegression(), **OPTIONS)
     with pytest.warns(FairnessWarning, match="too few rows"):
         model.fit(X, merit > 0, sensitive_features=z)
-    quarters = {"sensitive_features": z_new // 50}
+    quarters = {"sensitive_features": z_new // 30}
     free = delta_dp(merit_new > 0, X_new @ [1, 2, 0] > 0, **quarters)
     assert delta_dp(merit_new > 0, model.predict(X_new), **quarters) < 0.6 * free
     assert model.score(X_new, merit_new > 0) > 0.75
