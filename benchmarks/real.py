@@ -29,10 +29,11 @@ def state(name: str, attribute: str) -> Data:
 
 
 def two_groups(load: Callable[[], Data]) -> Data:
-    """The attribute as 0 or 1: above its median, or other than its commonest value."""
+    """Text as categories, and the attribute as above its median or not its commonest value."""
     X, y, z = load()
     z = np.asarray(z)
     is_second = z > np.median(z) if z.dtype.kind == "f" else z != pd.Series(z).mode()[0]
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     return Data(X, np.asarray(y, int), is_second.astype(int))
 
 
@@ -53,7 +54,7 @@ TABLES = {
 
 
 def for_boosting(data: Data) -> Data:
-    """Text as categories, and the rarest of too many merged. The peer is not timed for this."""
+    """The rarest of too many categories are merged. The peer is not timed for this."""
     X = data.X.copy()
     for name in X.select_dtypes(exclude="number"):
         common = X[name].value_counts().index[: _MOST_LEVELS - 1]

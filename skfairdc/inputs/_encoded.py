@@ -8,6 +8,8 @@ import numpy as np
 
 from skfairdc.inputs._containers import Table, as_dense
 
+_MOST_KEPT = 2**21  # numbers
+
 
 class EncodedRows:
     """Indexed by rows, gives their inputs: numbers, ranks, missing marks, categories, bins.
@@ -22,6 +24,12 @@ class EncodedRows:
         widths = [len(encoder.mean_) + len(encoder.incomplete_), *self.category_counts]
         self.ends = np.cumsum(widths + [table.shape[1] for table in self.bin_inputs])
         self.shape = len(codes), int(self.ends[-1])
+        self._kept: np.ndarray | None = None
+
+    def keep_leading(self) -> None:
+        """Work out the first inputs once, if they are not many, for rows that are read often."""
+        if self.shape[0] * self.ends[0] <= _MOST_KEPT:
+            self._kept = self.leading(slice(None))
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
         ends, codes = self.ends, take(self.codes, rows)
@@ -38,6 +46,8 @@ class EncodedRows:
 
     def leading(self, rows: slice | np.ndarray) -> np.ndarray:
         """The first inputs, which are not coded: numbers, ranks and marks of missing ones."""
+        if self._kept is not None:
+            return take(self._kept, rows)
         numbers, incomplete = as_dense(take(self.numbers, rows)), self.encoder.incomplete_
         inputs = self.standardised(self.encoder.ranks_.appended(numbers))
         return np.hstack([inputs, np.isnan(numbers[:, incomplete])]) if len(incomplete) else inputs

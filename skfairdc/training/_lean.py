@@ -84,7 +84,7 @@ class LeanNet(Net):
             step["penalty"] = penalty.detach()
         self.passes_.backward(slopes)
         objective.regularise(self.module_)
-        self.optimizer_.step()
+        getattr(self.optimizer_, "update", self.optimizer_.step)()
         return step | {"loss": objective.shown(loss, step.get("penalty"))}
 
     def _goals(self, rows: Rows) -> list[Goal]:

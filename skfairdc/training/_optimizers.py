@@ -30,6 +30,11 @@ class Adam(optim.Optimizer):
 
     def step(self, closure: Any = None) -> Any:
         loss = None if closure is None else closure()
+        self.update()
+        return loss
+
+    def update(self) -> None:
+        """The step without the hooks and the profiling that torch wraps around it."""
         for group in self.param_groups:
             moving = [each for each in group["params"] if each.grad is not None]
             states = [self._state_of(each) for each in moving]
@@ -51,7 +56,6 @@ class Adam(optim.Optimizer):
                     amsgrad=False,
                     **options,
                 )
-        return loss
 
     def _state_of(self, parameter: torch.Tensor) -> dict[str, torch.Tensor]:
         if not (state := self.state[parameter]):

@@ -46,7 +46,7 @@ class Passes:
     def forward(self, inputs: Any) -> Tensor:
         """The outputs and then the group head's logits: (members, outputs + cells, n)."""
         weight, bias, *later = self.values
-        hidden = inputs @ weight if isinstance(inputs, Tensor) else inputs.times(weight)
+        hidden = inputs.mm(weight) if isinstance(inputs, Tensor) else inputs.times(weight)
         self.inputs, self.hidden = inputs, hidden.add_(bias).relu_()
         self.features = [hidden.T.view(self.ensemble.n_members, -1, len(hidden))]
         for weight, bias in zip(later[:-2:2], later[1:-2:2], strict=True):
@@ -59,7 +59,7 @@ class Passes:
             features, weight = self.features.pop(), self.values[place]
             torch.bmm(slope, features.mT, out=self.slopes[place])
             torch.sum(slope, 2, keepdim=True, out=self.slopes[place + 1])
-            below = weight.mT @ slope if self.features else (slope.mT @ weight).mT
+            below = torch.bmm(weight.mT, slope) if self.features else torch.bmm(slope.mT, weight).mT
             # A ReLU's slope is the sign of its output, which is needed no more.
             slope = features.sign_().mul_(below)
         by_row = self.hidden  # which now holds the last slope

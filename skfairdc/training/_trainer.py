@@ -13,7 +13,7 @@ import torch
 from skorch.history import History
 from torch import nn
 
-from skfairdc.inputs import PixelCache, is_images, take_rows
+from skfairdc.inputs import EncodedRows, PixelCache, is_images, take_rows
 from skfairdc.nn.networks import Ensemble
 from skfairdc.steering import FOLDS, Decisions, Labelled, Plan, Scores, rows_to_score
 from skfairdc.training._checkpoints import loads_a_checkpoint
@@ -219,7 +219,10 @@ class Trainer:
         return self._encoded(take_rows(self.plan.measured.sample.X, rows))
 
     def _encoded(self, X: Any) -> Any:
-        return self.encoder.rows(self._pixels.serving(X))
+        inputs = self.encoder.rows(self._pixels.serving(X))
+        if isinstance(inputs, EncodedRows):
+            inputs.keep_leading()
+        return inputs
 
     def validation_for_training(self) -> Rows | None:
         """The validation rows, in no member's fold, if they have targets to take a loss on."""
