@@ -128,7 +128,7 @@ def test_the_changed_share_and_the_module_tell_what_predict_does(people):
 
 def test_without_the_correction_no_group_is_inferred(people, unseen):
     model = fit(people, correction=False)
-    assert gap_of(model, unseen) < 0.1  # three standard errors above what was asked
+    assert gap_of(model, unseen) < 0.08
     assert model.score(unseen.X, unseen.y) > 0.77
     assert model.module_.head.weight.numel() == model.changed_share_ == 0
 
@@ -141,7 +141,7 @@ def test_a_penalty_on_features_leaves_the_correction_something_to_work_with(adul
 def test_a_users_module_is_steered(people, unseen):
     module = nn.Sequential(nn.Linear(3, 16), nn.Tanh(), nn.Linear(16, 1))
     model = fit(people, module=module, encoding=None, max_epochs=8, learning_rate=0.03)
-    assert gap_of(model, unseen) < 0.08
+    assert gap_of(model, unseen) < 0.1  # three standard errors above what was asked
     assert model.score(unseen.X, unseen.y) > 0.77
 
 
