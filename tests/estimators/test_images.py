@@ -154,7 +154,7 @@ def test_images_are_never_all_in_memory(faces, tmp_path, monkeypatch):
     ).predict(files)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < np.prod(files.shape) / 5
+    assert peak < np.prod(files.shape) / 3  # the chunks in flight are a sixth to a fifth
 
 
 def test_a_module_that_takes_a_view_of_its_features(faces):
