@@ -5,7 +5,7 @@ Rates have the shape (..., rates, groups), and those that are NaN are left out.
 
 import numpy as np
 
-_MOST_PAIRS = 1000  # whose mean distance is within 2% of that of all pairs
+_MOST_PAIRS = 1000  # since 500 groups have 125,000, for each draw and each level
 
 
 def parity_gap(selection_rates: np.ndarray, agg: str) -> np.ndarray:

@@ -29,7 +29,7 @@ class Scores(NamedTuple):
         """From (members, ..., n), each row's value by the member that was not trained on it."""
         if len(values) == 1:
             return values[0]
-        # Several times faster than an index, and exact with weights of 0 and 1.
+        # A product needs no index as large as the values, and is exact with weights of 0 and 1.
         is_own = (self.folds == np.arange(len(values))[:, None]).astype(values.dtype)
         return np.einsum("m...n,mn->...n", values, is_own)
 

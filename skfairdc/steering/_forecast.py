@@ -61,7 +61,7 @@ class Gauge:
         rates, draws = Uncertain.of(self.criterion, self.cells, table, self._normal)
         # A group of which nobody is selected any more has no precision, and that is no parity.
         rates = np.where(self.counted, np.nan_to_num(rates), np.nan)
-        # With the draws innermost, reducing over a few groups is ten times faster.
+        # With the draws innermost, numpy reduces over a few groups in long, vectorised loops.
         draws = np.asfortranarray(draws)
         return Uncertain(rates, np.add(rates, np.nan_to_num(draws - draws.mean(0)), order="F"))
 
