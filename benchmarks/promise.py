@@ -35,14 +35,14 @@ def trial(name: str, seed: int, parameters: dict[str, Any]) -> list[dict[str, An
     world, records = WORLDS[name], []
     train, unseen, persons = world.draw(seed)
     shared = world.model(max_gap=world.max_gap, random_state=seed, **parameters)
-    prepared = shared.prepare(train.X, train.y, None, train.z, persons, [None] * 4)
+    rows, learners = shared._read_rows(train.X, train.y, None, train.z, persons, [None] * 4), {}
     criteria = CRITERIA if is_classifier(shared) else {"Parity": (None, delta_ks)}
     for criterion, (constraints, measure) in criteria.items():
         for confidence in (None, 0.9):
             model = copy.copy(shared).set_params(confidence=confidence)
             if is_classifier(model):
                 model.set_params(constraints=constraints, pos_label=1)
-            model.fit_prepared(prepared)
+            model._fit_rows(rows, learners)
             setting = {"World": name, "Criterion": criterion, "confident": bool(confidence)}
             records.append(setting | judged(model, measure, unseen))
     return records

@@ -30,6 +30,9 @@ correction : bool or "known", default=True
     True moves the outputs along a group that the model infers. "known" reads each row's attribute
     to predict, from named columns of ``X`` or from ``sensitive_features``. False infers no group to
     predict: a network is then trained to meet the constraints by itself.
+cv : "auto", int or float, default="auto"
+    How many members are cross-fitted; or a fraction, for one model and that share of the rows
+    held out. "auto" is 4, or 0.25 for a module of over a million parameters.
 pos_label : label, default=None
     The favourable class. Labels 0/1, ±1 and booleans need none.
 class_weight : dict or "balanced", default=None

@@ -49,6 +49,8 @@ def _idle(model: Any, has_validation_rows: bool) -> Iterator[tuple[str, str]]:
         yield "correction", "no constraint compares groups"
     if _is_steered(model):
         yield "dual_step", 'fairness_weight="auto" finds the weight by itself'
+    if has_validation_rows:
+        yield "cv", "one model is trained, and measured on the validation rows"
     if callable(getattr(model, "module", None)):
         yield "hidden_layer_sizes", "module has layers of its own"
     if getattr(model, "encoding", "auto") is None:

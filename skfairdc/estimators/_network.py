@@ -1,6 +1,5 @@
 """What the network estimators share: their parameters, their training and the forward pass."""
 
-import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +14,7 @@ from torch import Tensor, nn
 from skfairdc._threads import serial_numpy
 from skfairdc._warnings import warn
 from skfairdc.estimators._idle import check_promises
-from skfairdc.estimators._steered import BaseSteered, DecidingMixin, Prepared
+from skfairdc.estimators._steered import BaseSteered, DecidingMixin, FitRows
 from skfairdc.inputs import (
     ImageEncoder,
     Sample,
@@ -28,17 +27,18 @@ from skfairdc.inputs import (
     is_images,
     read_quantities,
 )
-from skfairdc.steering import CONSTANT, Labelled, Outcome, Plan, hold_out, measure
+from skfairdc.steering import CONSTANT, Labelled, Outcome, Plan, measure
 from skfairdc.training import (
     NETWORK_RULES,
     Configuration,
+    Rung,
     Trained,
     Trainer,
     default_modes,
     kept_placed,
     outputs_of,
     plain_encoder,
-    train_to_constraints,
+    summary,
 )
 
 
@@ -50,6 +50,7 @@ class BaseNetwork(BaseSteered):
     agg: str = "max"
     confidence: float | None = None
     correction: bool | str = True
+    cv: Any = "auto"
     penalize: str = "predictions"
     feature_layer: str | None = None
     dual_step: float = 0.0
@@ -114,79 +115,80 @@ class BaseNetwork(BaseSteered):
             return X  # each batch of texts is padded to a length of its own
         return super()._inputs(X)
 
-    def _trainer(self, prepared: Prepared) -> tuple[Plan, Trainer]:
-        """The plan for these parameters, and what trains for it on the ``prepared`` rows."""
-        is_steered = self.fairness_weight == "auto"
-        # Even a model that keeps no correction is steered through one.
-        request = self._request(correction=is_steered and (self.correction or True))
-        training, validation = prepared.training, prepared.validation
-        is_held_out = validation is not None or request.selection_rate is not None
-        if not (self._is_penalised() or is_held_out or prepared.always_measures):
-            request = replace(request, constraints=())
-            training = training._replace(sample=replace(training.sample, attribute=None))
-        plan = Plan(request, training, validation)
-        if plan.design not in prepared.scorers:
-            if is_steered:
-                plan.check_for_steering()
-            elif self._is_penalised() and not plan.independence():
-                raise ValueError(
-                    "No penalty serves parity of precision or accuracy, so a numeric "
-                    'fairness_weight would do nothing. Set fairness_weight="auto".'
-                )
-            if self._is_penalised():
-                plan.warn_of_duplicates()
-            configuration = Configuration.of(self.get_params(deep=False))
-            previous = (
-                self._previous() if self.warm_start and self.__sklearn_is_fitted__() else None
-            )
-            prepared.scorers[plan.design] = Trainer(
-                configuration, plan, self.encoder_, self._seed, previous
-            )
-        return plan, prepared.scorers[plan.design]
-
-    def _train_and_steer(self, prepared: Prepared) -> tuple[Plan, Outcome | None]:
+    def _train_and_steer(
+        self, rows: FitRows, learners: dict[str, Any], always_measures: bool
+    ) -> tuple[Plan, Outcome | None]:
         with serial_numpy(), default_modes():
-            plan, trainer = self._trainer(prepared)
+            plan = self._plan(rows, always_measures)
+            if plan.design not in learners:
+                learners[plan.design] = self._trainer(plan)
+            trainer = learners[plan.design]
             # The share that is selected has to be set on rows that the model was not trained on.
             needs_folds = plan.request.selection_rate is not None and plan.validation is None
-            is_ensemble = self.fairness_weight == "auto" or needs_folds
-            self._check_warm_start(plan, trainer, is_ensemble)
+            self._check_warm_start(plan, trainer, self.fairness_weight == "auto" or needs_folds)
             if self.fairness_weight == "auto":
-                return plan, self._steer(trainer, plan)
-            weight, scores = self.fairness_weight, None
-            if is_ensemble:
-                trained, scores, _ = trainer.ensemble(weight)
+                trained, outcome = trainer.steer(plan)
             else:
-                trained = trainer.network(weight)
-                if (plan.constraints or plan.request.selection_rate) and (
-                    plan.validation or prepared.always_measures
-                ):
-                    scores = trainer.network_scores(weight)
-            is_by_scores = plan.request.selection_rate is None and plan.request.objective is None
-            if is_by_scores and trainer.is_constant(trained.module):
-                warn(CONSTANT)
-            self._adopt(trained)
-            if scores is None:
-                return plan, None
-            return plan, measure(hold_out(plan, scores, trainer.scored), plan)
+                trained, outcome = self._train_at_weight(
+                    trainer, plan, needs_folds, always_measures
+                )
+        trainer.stages.checkpoints.remove_results()
+        past = trainer.previous.history if trainer.previous else []
+        self._adopt(trained._replace(history=summary([*past, *trained.history])))
+        return plan, outcome
 
-    def _steer(self, trainer: Trainer, plan: Plan) -> Outcome:
-        trained, outcome = train_to_constraints(trainer, plan, bool(self.correction))
-        module = copy.deepcopy(trained.module)
-        module.correction = outcome.correction
-        self._adopt(trained._replace(module=module))
-        return outcome
+    def _plan(self, rows: FitRows, always_measures: bool) -> Plan:
+        # Even a model that keeps no correction is steered through one.
+        is_steered, (training, validation) = self.fairness_weight == "auto", rows
+        request = self._request(correction=is_steered and (self.correction or True))
+        is_held_out = validation is not None or request.selection_rate is not None
+        if not (self._is_penalised() or is_held_out or always_measures):
+            request = replace(request, constraints=())
+            training = training._replace(sample=replace(training.sample, attribute=None))
+        return Plan(request, training, validation)
+
+    def _trainer(self, plan: Plan) -> Trainer:
+        if self.fairness_weight == "auto":
+            plan.check_for_steering()
+        elif self._is_penalised() and not plan.independence():
+            raise ValueError(
+                "No penalty serves parity of precision or accuracy, so a numeric "
+                'fairness_weight would do nothing. Set fairness_weight="auto".'
+            )
+        if self._is_penalised():
+            plan.warn_of_duplicates()
+        previous = self._previous() if self.warm_start and self.__sklearn_is_fitted__() else None
+        configuration = Configuration.of(self.get_params(deep=False))
+        return Trainer(configuration, plan, self.encoder_, self._seed, previous)
+
+    def _train_at_weight(
+        self, trainer: Trainer, plan: Plan, needs_folds: bool, always_measures: bool
+    ) -> tuple[Trained, Outcome | None]:
+        """Nothing is steered. What holds is measured, if there are rows to measure it on."""
+        request, weight, measured = plan.request, self.fairness_weight, None
+        if needs_folds:
+            measured = trainer.ensemble(weight)
+            trained = measured.model
+        else:
+            trained = trainer.network(weight)
+            has_claims = plan.constraints or request.selection_rate
+            if has_claims and (plan.validation or always_measures):
+                measured = trainer.measured(weight)
+        is_by_scores = request.selection_rate is None and request.objective is None
+        if is_by_scores and trainer.is_constant(trained.module):
+            warn(CONSTANT)
+        return trained, measured and measure(measured.held_out(plan), plan)
 
     def _check_warm_start(self, plan: Plan, trainer: Trainer, is_ensemble: bool) -> None:
         shapes = [list(source.shape) for source in plan.inferred] if self.correction else []
-        design = [plan.validation is None, shapes] if is_ensemble else []
+        design = [plan.validation is None and trainer.cv, shapes] if is_ensemble else []
         rows = trainer.fingerprint() if is_ensemble else None
         if trainer.previous is not None and (
             design != self._design or self._rows not in (None, rows)
         ):
             raise ValueError(
                 'A fit cannot carry on to or from fairness_weight="auto". Under "auto" it needs '
-                "the same constraints, correction and number of groups, and validation rows in "
+                "the same constraints, correction, cv and number of groups, and validation rows in "
                 "both fits or in neither. Without them, warm_start needs the same rows. Set "
                 "warm_start=False to begin afresh."
             )
@@ -194,12 +196,13 @@ class BaseNetwork(BaseSteered):
         self._rows: int | None = rows
 
     def _previous(self) -> Trained:
-        return Trained(self.module_, self.history_, self.fairness_weight_)
+        return Trained(self.module_, self.history_, self.fairness_weight_, Rung(*self._rung))
 
     def _adopt(self, trained: Trained) -> None:
         self.module_: nn.Module = trained.module
         self.history_: Any = trained.history
         self.fairness_weight_: float = trained.fairness_weight
+        self._rung: tuple[Any, ...] = tuple(trained.rung)
 
     def _predictor(self) -> nn.Module:
         """``module_``, or a faster module with the same outputs."""

@@ -1,8 +1,8 @@
 """What the estimators that hold constraints share: reading the rows, and keeping the evidence."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, Self
+from dataclasses import fields, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -33,18 +33,15 @@ from skfairdc.steering import Labelled, Outcome, Plan, Request, expected_payoffs
 _VALIDATION = "X_val", "y_val", "sensitive_features_val", "groups_val"
 
 
-@dataclass
-class Prepared:
-    """Rows that have been read, and for each design of a plan what has been trained on them."""
+class FitRows(NamedTuple):
+    """The rows of a fit, checked and coded. No bound bears on them."""
 
     training: Labelled
     validation: Labelled | None
-    scorers: dict[str, Any] = field(default_factory=dict)
-    always_measures: bool = False
 
 
 class BaseSteered(BaseFair, ABC):
-    """``fit`` is ``prepare``, and then ``fit_prepared``, which a path calls for each model."""
+    """``fit`` is ``_read_rows`` and then ``_fit_rows``, which a path calls for each model."""
 
     __metadata_request__fit: ClassVar = dict.fromkeys(
         ["sensitive_features", "groups", *_VALIDATION], True
@@ -85,12 +82,12 @@ class BaseSteered(BaseFair, ABC):
             should look like the rows to come. They need no labels if no rate depends on the label.
         """
         validation = X_val, y_val, sensitive_features_val, groups_val
-        prepared = self.prepare(X, y, sample_weight, sensitive_features, groups, validation)
+        rows = self._read_rows(X, y, sample_weight, sensitive_features, groups, validation)
         warn_of_idle_settings(self, X_val is not None)
-        self.fit_prepared(prepared)
+        self._fit_rows(rows, {})
         return self
 
-    def prepare(
+    def _read_rows(
         self,
         X: Any,
         y: Any,
@@ -98,8 +95,7 @@ class BaseSteered(BaseFair, ABC):
         sensitive_features: Any,
         groups: Any,
         validation: Any,
-    ) -> Prepared:
-        """The first step of ``fit``: check and encode the rows, which no bound bears on."""
+    ) -> FitRows:
         self._check_parameters()
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
@@ -117,7 +113,7 @@ class BaseSteered(BaseFair, ABC):
             if needs_groups:
                 check_label_is_not_attribute(sample.y, sample.attribute)
                 warn_of_repeats(sample, validated and validated.sample)
-        return Prepared(self._labelled(sample), validated)
+        return FitRows(self._labelled(sample), validated)
 
     def _validation(self, sample: Sample) -> Labelled:
         try:
@@ -126,10 +122,12 @@ class BaseSteered(BaseFair, ABC):
             raise ValueError(f"X_val does not have the columns of X: {error} {HINT}") from error
         return self._labelled(sample)
 
-    def fit_prepared(self, prepared: Prepared) -> Outcome | None:
-        """The second step: train, unless ``prepared`` holds a model that serves, and steer."""
+    def _fit_rows(
+        self, rows: FitRows, learners: dict[str, Any], always_measures: bool = False
+    ) -> Outcome | None:
+        """``learners`` has what was trained on these rows, by the design of its plan."""
         self._check_parameters()
-        plan, outcome = self._train_and_steer(prepared)
+        plan, outcome = self._train_and_steer(rows, learners, always_measures)
         self._record(plan, outcome)
         return outcome
 
@@ -217,7 +215,9 @@ class BaseSteered(BaseFair, ABC):
     def _labelled(self, sample: Sample) -> Labelled: ...
 
     @abstractmethod
-    def _train_and_steer(self, prepared: Prepared) -> tuple[Plan, Outcome | None]: ...
+    def _train_and_steer(
+        self, rows: FitRows, learners: dict[str, Any], always_measures: bool
+    ) -> tuple[Plan, Outcome | None]: ...
 
 
 class DecidingMixin(ClassifierMixin):

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from skfairdc.inputs import Table
 from skfairdc.steering import Plan
-from skfairdc.wrapping import group_tasks, logits_of, memberships_of
+from skfairdc.wrapping import group_jobs, logits_of, memberships_of
 
 
 class FrozenGroups(BaseEstimator):
@@ -22,10 +22,10 @@ class FrozenGroups(BaseEstimator):
     def __init__(self, model: Any) -> None:
         self.model = model
 
-    def fit_members(self, plan: Plan, seed: int, only_first: bool) -> Self:
+    def fit_members(self, plan: Plan, cv: float, seed: int, only_first: bool) -> Self:
         sample = replace(plan.training.sample, X=self._features(plan.training.sample.X))
-        tasks = group_tasks(LogisticRegression(max_iter=1000), plan, sample, seed)
-        self.readers_ = [task.fit(task.usable) for task in tasks]
+        jobs = group_jobs(LogisticRegression(max_iter=1000), plan, sample, seed)
+        self.readers_ = [job.fit(job.usable) for job in jobs]
         self.shapes_ = [list(source.shape) for source in plan.inferred]
         return self
 

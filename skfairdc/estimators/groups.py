@@ -10,26 +10,25 @@ from skfairdc.estimators._base import BaseFair
 from skfairdc.estimators.net import FairNetClassifier
 from skfairdc.inputs import Table, TableEncoder, is_images
 from skfairdc.steering import Plan
-from skfairdc.training import Configuration, Trainer, default_modes, score_members
+from skfairdc.training import BRIEF, Configuration, Trainer, default_modes, score_members
 
 
 class GroupNetwork(BaseFair):
     """Its members share one encoding and one training, which copies of a classifier could not."""
 
-    def fit_members(self, plan: Plan, seed: int, only_first: bool) -> Self:
+    def fit_members(self, plan: Plan, cv: float, seed: int, only_first: bool) -> Self:
         """With ``only_first``, the member that leaves out the first fold is all that predicts."""
         sample, labels = plan.training.sample, plan.training.targets
         if is_images(sample.X):
             raise ValueError("X holds images. Give a group_estimator that takes them.")
         # Bins that were cut to the groups would fit those of the measured rows too, and flatter.
         targets = labels[:, None] == np.arange(plan.request.n_outputs)
-        configuration = Configuration.of(FairNetClassifier().get_params())
+        configuration = Configuration.of(FairNetClassifier(cv=cv).get_params())
         with serial_numpy(), default_modes():
             self._learn_columns(sample)
             self.encoder_ = TableEncoder().fit(sample.X, targets, sample.row_weights)
-            self.module_: Any = Trainer(
-                configuration, plan, self.encoder_, seed, None
-            ).brief_ensemble()
+            trainer = Trainer(configuration, plan, self.encoder_, seed, None)
+            self.module_: Any = trainer.members(BRIEF)
         self._network, self._n_members = "mlp", 1 if only_first else self.module_.n_members
         return self
 

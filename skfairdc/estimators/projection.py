@@ -12,10 +12,10 @@ from sklearn.utils import Tags, get_tags
 from skfairdc._threads import serial_numpy
 from skfairdc.estimators._base import BaseWrapper
 from skfairdc.estimators._docs import documented
-from skfairdc.estimators._steered import BaseSteered, DecidingMixin, Prepared
+from skfairdc.estimators._steered import BaseSteered, DecidingMixin, FitRows
 from skfairdc.estimators.frozen_groups import FrozenGroups
 from skfairdc.inputs import Sample, check_parameters, draw_seed
-from skfairdc.steering import Outcome, Plan, hold_out, steer
+from skfairdc.steering import Outcome, Plan, fit_to_constraints
 from skfairdc.wrapping import (
     CrossFitted,
     check_classifier,
@@ -86,6 +86,7 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
     pos_label: Any = None
     class_weight: Any = None
     group_estimator: Any = None
+    cv: Any = "auto"
     sensitive_type: Any = "auto"
     missing_attribute: str = "raise"
     random_state: Any = None
@@ -125,32 +126,26 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
             draw_seed(self.random_state),
         )
 
-    def _train_and_steer(self, prepared: Prepared) -> tuple[Plan, Outcome]:
+    def _train_and_steer(
+        self, rows: FitRows, learners: dict[str, Any], always_measures: bool
+    ) -> tuple[Plan, Outcome]:
         request = self._request()
-        plan = Plan(request, prepared.training, prepared.validation)
-        if plan.design not in prepared.scorers:
+        plan = Plan(request, *rows)
+        if plan.design not in learners:
             plan.check_for_steering()
             plan.warn_of_duplicates()
             group_estimator = self._group_estimator(plan) if plan.inferred else None
-            prepared.scorers[plan.design] = CrossFitted(
-                self.estimator, group_estimator, plan, self._seed
+            learners[plan.design] = CrossFitted(
+                self.estimator, group_estimator, plan, self.cv, self._tilt, self._seed
             )
-        fitted = prepared.scorers[plan.design]
+        copies = learners[plan.design]
         is_open = not request.has_operating_point and request.objective is None
-        if is_open and fitted.threshold is not None:
-            label, threshold = fitted.operating_point(request)
-            plan = Plan(
-                replace(request, pos_label=label, threshold=threshold),
-                prepared.training,
-                prepared.validation,
-            )
+        if is_open and copies.threshold is not None:
+            label, threshold = copies.operating_point(request)
+            plan = Plan(replace(request, pos_label=label, threshold=threshold), *rows)
         with serial_numpy():
-            if plan.counting not in fitted.held_out:
-                tilted = fitted.scores.outputs + self._tilt[:, None].astype("f4")
-                scores = fitted.scores._replace(outputs=tilted)
-                fitted.held_out[plan.counting] = hold_out(plan, scores, fitted.scored)
-            outcome = steer(fitted.held_out[plan.counting], plan)
-        self.estimators_, self.group_estimators_ = fitted.estimators, fitted.group_estimators
+            _, outcome = fit_to_constraints(copies, plan)
+        self.estimators_, self.group_estimators_ = copies.estimators, copies.group_estimators
         self._shapes = [list(source.shape) for source in plan.inferred]
         self._correction = outcome.correction
         return plan, outcome

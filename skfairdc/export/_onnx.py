@@ -27,7 +27,7 @@ def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
         A fitted network classifier, ticket or regressor.
     path : str or path
     """
-    if not (hasattr(model, "module") and hasattr(model, "fit_prepared")):
+    if not (hasattr(model, "module") and hasattr(model, "max_gap")):
         raise TypeError(
             f"to_onnx takes skfairdc's network classifiers and its regressor, and a "
             f"{type(model).__name__} is none. Only they are one torch module from the encoded "

@@ -124,6 +124,7 @@ SCHEMA = dict.fromkeys(
             "_design",
             "_rows",
             "_search",
+            "_rung",
             "_n_members",
         ),
         # Other libraries' models.

@@ -9,6 +9,7 @@ from skfairdc.inputs._bins import bin_codes, tree_edges
 from skfairdc.inputs._columns import categorical_mask, column_name, read_numbers
 from skfairdc.inputs._containers import Table, as_dense, as_table
 from skfairdc.inputs._encoded import EncodedRows, PlainRows
+from skfairdc.inputs._factored import MOSTLY_ZEROS
 from skfairdc.inputs._ranks import Ranks
 from skfairdc.inputs._schema import Schema
 
@@ -16,6 +17,7 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000  # what scales and edges are le
 _MOST_BINNED = 32
 _UNDAMPED = 32  # the variance that columns of noise may have together
 _FARTHEST = 10  # standard deviations, at which an input is clipped
+_ALIKE = 10  # the factor by which values in one unit may differ in size
 _HUGE = 1e150  # beyond it a square overflows
 
 
@@ -42,6 +44,7 @@ class TableEncoder(BaseEstimator):
         self.ranks_, self.farthest_ = Ranks.learn(numbers), _FARTHEST
         widened = self.ranks_.appended(numbers)
         self.mean_, self.scale_ = _moments(widened, weights)
+        _share_a_scale(self.scale_, numbers)
 
         standard = np.nan_to_num((widened - self.mean_) / self.scale_, copy=False)
         centred = (targets - np.average(targets, axis=0, weights=weights)) * weights[:, None]
@@ -124,6 +127,21 @@ def _moments(numbers: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.n
     two_valued = ((numbers == low) | (numbers == high) | ~known).all(0)
     scale = np.where(two_valued, high - low, spread)
     return mean, np.where(scale > 0, scale, 1)
+
+
+def _share_a_scale(scales: np.ndarray, numbers: np.ndarray) -> None:
+    """Give the rare columns of a table that is mostly zeros one scale, as counts of words have.
+
+    Standardised, a word would weigh the more the rarer it is, and a network would memorise it. A
+    column whose values are of another size than most has a unit of its own, and keeps its scale.
+    """
+    counts = np.count_nonzero(numbers, axis=0)
+    if not 0 < counts.sum() < MOSTLY_ZEROS * numbers.size:
+        return
+    sizes = np.nansum(np.abs(numbers), axis=0) / counts.clip(1)
+    usual = np.median(sizes[counts > 0]) or 1.0
+    is_alike = (sizes < usual * _ALIKE) & (sizes > usual / _ALIKE) | (counts == 0)
+    scales[np.flatnonzero(is_alike & (counts < MOSTLY_ZEROS * len(numbers)))] = usual
 
 
 def _damping(

@@ -10,7 +10,7 @@ from scipy import sparse
 from skfairdc.inputs._containers import Table
 from skfairdc.inputs._encoded import EncodedRows, PlainRows, take
 
-_MOSTLY_ZEROS = 0.1  # the share of other numbers, below which skipping the zeros pays
+MOSTLY_ZEROS = 0.1  # the share of other numbers, below which skipping the zeros pays
 
 
 class FactoredRows:
@@ -23,7 +23,7 @@ class FactoredRows:
     def __init__(self, encoded: EncodedRows) -> None:
         self.encoded, self._n_numbers = encoded, encoded.ends[0]
         share = _nonzero_share(encoded.numbers)
-        self._skips_zeros = share < _MOSTLY_ZEROS
+        self._skips_zeros = share < MOSTLY_ZEROS
         self.entries = (
             self._n_numbers * (share if self._skips_zeros else 1) + encoded.codes.shape[1]
         )
@@ -100,7 +100,7 @@ class FactoredPlainRows:
 
     def __init__(self, encoded: PlainRows) -> None:
         self.encoded, share = encoded, _nonzero_share(encoded.numbers)
-        self.entries = encoded.shape[1] * (share if share < _MOSTLY_ZEROS else 1)
+        self.entries = encoded.shape[1] * (share if share < MOSTLY_ZEROS else 1)
 
     def __getitem__(self, rows: slice | np.ndarray) -> tuple[np.ndarray, Any]:
         slots = _canonical(take(self.encoded.numbers, rows).astype(np.float32))

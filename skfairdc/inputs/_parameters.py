@@ -51,6 +51,9 @@ RULES = {
         "a fraction from 0.5 to 0.99", lambda value: AMOUNT.holds(value) and 0.5 <= value <= 0.99
     ),
     "correction": FLAG | one_of("known"),
+    "cv": AUTO
+    | Rule("an integer of 2 or more", lambda value: COUNT.holds(value) and value > 1)
+    | _SHARE,
     "missing_attribute": one_of("raise", "ignore"),
     "class_weight": one_of(None, "balanced") | instance("a dict of label to weight", dict),
     "fairness_weight": AUTO | AMOUNT,

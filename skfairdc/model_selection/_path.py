@@ -12,7 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skfairdc.constraints import Parity
 from skfairdc.constraints._named import NAMES, SCORE_PARITY, as_constraints
-from skfairdc.estimators._steered import BaseSteered, Prepared
+from skfairdc.estimators._steered import BaseSteered, FitRows
 from skfairdc.inputs import check_parameters
 from skfairdc.model_selection._figures import favourable_class, usefulness
 from skfairdc.steering import Outcome
@@ -105,13 +105,13 @@ def fairness_path(
         # Any weight but 0 requires the attribute, which the table needs even for a weight of 0.
         shared.set_params(fairness_weight=1 if name == "fairness_weight" else "auto")
     validation = X_val, y_val, sensitive_features_val, groups_val
-    prepared = shared.prepare(X, y, sample_weight, sensitive_features, groups, validation)
-    prepared.always_measures = True
+    read = shared._read_rows(X, y, sample_weight, sensitive_features, groups, validation)
+    learners: dict[str, Any] = {}
     models = [copy.copy(shared).set_params(**each) for each in settings]
     if name == "fairness_weight":
-        points = Parallel(n_jobs)(delayed(_point)(model, prepared) for model in models)
+        points = Parallel(n_jobs)(delayed(_point)(model, read, learners) for model in models)
     else:
-        points = [_point(model, prepared) for model in models]
+        points = [_point(model, read, learners) for model in models]
     rows = [{name: value} | figures for value, (_, figures) in zip(values, points, strict=True)]
     return FairnessPath([model for model, _ in points], pd.DataFrame(rows))
 
@@ -180,8 +180,8 @@ def _with_bound(parity: str | Parity, name: str, value: float) -> list[Any]:
     return [Parity(rate, min_ratio=value) for rate in rates]
 
 
-def _point(model: Any, prepared: Prepared) -> tuple[Any, dict[str, Any]]:
-    outcome: Outcome = model.fit_prepared(prepared)
+def _point(model: Any, rows: FitRows, learners: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    outcome: Outcome = model._fit_rows(rows, learners, always_measures=True)
     score = np.nan if outcome.score is None else outcome.score
     figures: dict[str, Any] = {"accuracy" if is_classifier(model) else "r2": score}
     held_out = outcome.held_out

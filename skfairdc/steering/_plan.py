@@ -11,7 +11,7 @@ from skfairdc._warnings import warn
 from skfairdc.constraints._cells import Cells, Partition
 from skfairdc.constraints._criterion import Criterion
 from skfairdc.inputs import FEWEST_ROWS, Sample, duplicating_columns
-from skfairdc.steering._folds import FOLDS, deal_folds
+from skfairdc.steering._folds import Folds, deal_folds
 from skfairdc.steering._request import LEVELS, Request
 
 # At each of these limits, a fit on 20,000 rows stays within a minute and 4 GB.
@@ -152,14 +152,17 @@ class Plan:
             targets[:, place] = np.where(codes < 0, -1, labels * width + source.columns[codes])
         return targets
 
-    def folds(self, seed: int) -> np.ndarray:
-        """For each training row, the member that leaves it out; -1 if there are validation rows."""
-        sample = self.training.sample
+    def folds(self, cv: float, seed: int) -> Folds:
+        """For ``cv`` members, or for one that leaves out this share; or for validation rows."""
+        sample, scored = self.training.sample, self._rows_to_score()
         if self.validation is not None:
-            return np.full(len(sample), -1)
+            n_measured = len(self.validation.sample)
+            return Folds(1, np.ones(len(sample), int), scored, np.zeros(n_measured, int)[scored])
         persons = None if sample.persons is None else sample.persons.codes
         cells = self.training_codes if self.request.correction else []
-        return deal_folds([self.training.targets, *cells], FOLDS, seed, persons)
+        dealt = deal_folds([self.training.targets, *cells], cv, seed, persons)
+        folds = Folds(int(cv), dealt, scored, dealt[scored])
+        return folds if cv > 1 else folds.first_alone()
 
     @property
     def tilt(self) -> np.ndarray:
@@ -231,7 +234,7 @@ class Plan:
             chances = np.maximum(chances, np.minimum(quota / sizes[cells], 1))
         return chances
 
-    def rows_to_score(self) -> Any:
+    def _rows_to_score(self) -> Any:
         """The measured rows on which a model is steered: all of them, unless they are too many."""
         if (chances := self.chances) is None:
             return slice(None)

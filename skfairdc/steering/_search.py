@@ -38,6 +38,7 @@ def search(
     held_out: HeldOut,
     requirements: Requirements,
     realise: Callable[[Any], tuple[Any, list[Uncertain]]],
+    most_rounds: int = _MOST_ROUNDS,
 ) -> tuple[Any, list[Uncertain]]:
     """The best that ``realise`` makes of the rounds' corrections: a result, and its readings.
 
@@ -60,7 +61,7 @@ def search(
         is_missed = bool(bent or (excesses > [each.allowance for each in targets.values()]).any())
         cost = _MISS * excesses.max(initial=0) + bent - rule.mean_worth()
         rounds.append(_Round(is_missed, cost, result, readings))
-        if len(rounds) > _MOST_ROUNDS or _is_settled(rounds, excesses, tolerances):
+        if len(rounds) > most_rounds or _is_settled(rounds, excesses, tolerances):
             best = min(rounds, key=lambda each: (each.is_missed, each.cost))
             return best.result, best.readings
 

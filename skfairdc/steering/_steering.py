@@ -35,7 +35,7 @@ def steer(held_out: HeldOut, plan: Plan) -> Outcome:
 
 
 def teach(
-    held_out: HeldOut, plan: Plan, learn: Callable[[Any], tuple[Any, Scores]]
+    held_out: HeldOut, plan: Plan, learn: Callable[[Any], tuple[Any, Scores]], rounds: int
 ) -> tuple[Any, Outcome]:
     """A model that holds the constraints with nothing that tells the groups apart.
 
@@ -49,7 +49,7 @@ def teach(
         outcome = steer(hold_out(blind, scores, held_out.rows, held_out.free), blind)
         return (model, outcome), outcome.readings
 
-    return search(held_out, Requirements(held_out, plan, lambda tally: True), realise)[0]
+    return search(held_out, Requirements(held_out, plan, lambda tally: True), realise, rounds)[0]
 
 
 def share_to_close(held_out: HeldOut, plan: Plan) -> float:

@@ -6,17 +6,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 from torch.nn.functional import one_hot
 
 from skfairdc.inputs import Groups, draw_seed
+from skfairdc.nn import Batch
 from skfairdc.nn.functional import distance_correlation
 from skfairdc.nn.networks import Autoencoder, density_distance
 from skfairdc.training._configuration import epochs_for, given, hidden_widths
 from skfairdc.training._devices import training_device
-from skfairdc.training._net import train
-from skfairdc.training._objective import Objective, Step, as_batch
+from skfairdc.training._feed import Feed
+from skfairdc.training._net import summary, training
+from skfairdc.training._objective import Criterion
 from skfairdc.training._optimizers import OPTIMIZERS
-from skfairdc.training._rows import Rows
+from skfairdc.training._rows import Batches, Rows
 from skfairdc.training._runtime import default_modes, seeded
 from skfairdc.training._settings import SCHEDULES, Settings
 
@@ -31,35 +34,37 @@ def train_autoencoder(
     batch_size, method = given(parameters["batch_size"], 256), parameters["method"]
     sizes = hidden_widths(parameters["hidden_layer_sizes"], (64,)), parameters["n_components"]
     make_module = partial(Autoencoder, inputs.shape[1], n_numbers, len(groups.names), *sizes)
+    seed, device = draw_seed(parameters["random_state"]), parameters["device"]
     settings = Settings(
-        max_epochs=given(parameters["max_epochs"], epochs_for(1000, len(rows), batch_size, 3)),
+        epochs=given(parameters["max_epochs"], epochs_for(1000, len(rows), batch_size, 3)),
         batch_size=batch_size,
         learning_rate=given(parameters["learning_rate"], 0.01),
         optimizer=OPTIMIZERS["adam"],
         schedule=SCHEDULES["one_cycle"],
-        dual_step=0,
-        callbacks=[],
-        augmentations=[],
-        device=training_device(parameters["device"], make_module),
+        device=training_device(device, make_module),
         verbose=parameters["verbose"],
-        seed=draw_seed(parameters["random_state"]),
     )
-    with seeded(settings.seed, settings.device), default_modes():
+    criterion = _EvidenceBound(method, given(parameters["fairness_weight"], _WEIGHTS[method]))
+    with seeded(seed, settings.device), default_modes():
         module = make_module()
-        objective = AutoencoderObjective(
-            method, given(parameters["fairness_weight"], _WEIGHTS[method])
-        )
-        return module, train(module, objective, rows, None, settings)
+        feed = Feed(module, rows, settings.device, [])
+        batches = Batches(feed.store(rows), np.arange(len(rows)), batch_size, feed, seed)
+        steps = range(settings.epochs * len(batches))
+        with training(module, criterion, batches, None, settings, steps) as net:
+            net.begin([])
+            net.train_until(steps.stop)
+            net.end()
+    return module, summary(net.history)
 
 
-class AutoencoderObjective(Objective):
+class _EvidenceBound(Criterion):
     def __init__(self, method: str, fairness_weight: float) -> None:
-        super().__init__(None, fairness_weight, 1, None)
+        super().__init__(fairness_weight, 1)
         self.method = method
 
-    def forward(self, module: Any, rows: Rows, kind: int) -> Step:
+    def forward(self, module: Any, rows: Rows, step: int) -> dict[str, Tensor]:
         losses, mean, variance = module.losses(rows.inputs, rows.attribute)
-        shares = as_batch(rows, mean, None, rows.weights).shares()
+        shares = Batch(logits=mean, attribute=rows.attribute, weights=rows.weights).shares()
         if self.method == "dist_fair":
             penalty = distance_correlation(mean, rows.attribute, weights=rows.weights)
         else:
@@ -68,4 +73,5 @@ class AutoencoderObjective(Objective):
             unit = (4 * math.pi) ** (-mean.shape[1] / 2)
             penalty = density_distance(mean, variance, groups, shares) / unit
         loss = shares @ losses + self.fairness_weight * penalty
-        return Step(loss, loss, penalty, mean)
+        loss.backward()
+        return {"loss": loss.detach(), "penalty": penalty.detach()}

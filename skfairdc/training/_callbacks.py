@@ -1,7 +1,6 @@
 """The callbacks that a fit runs with, besides the user's."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,22 +9,6 @@ from skorch.callbacks import Callback
 from tqdm.auto import tqdm
 
 from skfairdc.training._optimizers import Adam
-
-
-class Schedule(Callback):
-    """Set the learning rate before each step, from the share of the steps done."""
-
-    def __init__(self, factor: Callable[[float], float], steps: int) -> None:
-        self.factor, self.steps = factor, steps
-
-    def on_train_begin(self, net: NeuralNet, **_: Any) -> None:
-        self.rates_ = [group["lr"] for group in net.optimizer_.param_groups]
-
-    def on_batch_begin(self, net: NeuralNet, training: bool = False, **_: Any) -> None:
-        if training:
-            factor = self.factor(net.steps_ / self.steps)
-            for group, rate in zip(net.optimizer_.param_groups, self.rates_, strict=True):
-                group["lr"] = rate * factor
 
 
 class DualAscent(Callback):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -26,8 +26,9 @@ from skfairdc.nn import Adversary, DistanceCovariance, Penalty
 from skfairdc.nn.masks import INITS, PATTERNS
 from skfairdc.nn.networks import AUGMENTATIONS
 from skfairdc.nn.penalties import PENALTIES, as_penalty
+from skfairdc.training._ladder import LADDER, UNHURRIED, USUAL, Rung
 from skfairdc.training._optimizers import OPTIMIZERS
-from skfairdc.training._regimes import FIXED, Regime
+from skfairdc.training._rows import Rows
 from skfairdc.training._settings import SCHEDULES, Settings
 from skfairdc.training._tickets import Ticket
 
@@ -89,9 +90,11 @@ class Configuration:
     device: Any
     verbose: int
     random_state: Any
-    warm_start: bool
+    cv: Any
+    fairness_weight: Any
+    correction: Any
     ticket: Ticket | None = None
-    regime: Regime = FIXED
+    rung: Rung = UNHURRIED
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> Self:
@@ -120,22 +123,24 @@ class Configuration:
         is_name = isinstance(self.penalty, str)
         return PENALTIES[self.penalty]() if is_name else as_penalty(self.penalty)
 
-    @property
-    def is_prescribed(self) -> bool:
-        """Whether the user counts, follows or resumes the epochs, and so expects one run."""
-        return self.max_epochs != "auto" or bool(self.callbacks) or self.warm_start
-
-    @property
-    def adapts(self) -> bool:
-        """Whether everything that a regime sets was left to it."""
-        settings = self.hidden_layer_sizes, self.learning_rate, self.weight_decay
-        is_built_in = self.module is None and self.ticket is None and self.feature_layer is None
-        is_usual = self.optimizer == "adamw" and all(isinstance(each, str) for each in settings)
-        return is_built_in and is_usual and not self.is_prescribed
+    def rungs(self) -> list[Rung]:
+        """Those that still differ in size or length, once the values that were given are pinned."""
+        if self.module is not None or self.ticket or self.feature_layer is not None:
+            return [self.rung]
+        is_linear = not self.hidden_widths
+        may_be_linear = (
+            isinstance(self.hidden_layer_sizes, str) and not self.new_penalty().needs_features
+        )
+        distinct: dict[Any, Rung] = {}
+        for rung in (USUAL, *LADDER):
+            if may_be_linear or is_linear == (not rung.hidden):
+                widths = hidden_widths(self.hidden_layer_sizes, rung.hidden)
+                distinct.setdefault((*widths, given(self.max_epochs, rung.steps)), rung)
+        return sorted(distinct.values(), key=LADDER.index)
 
     @property
     def hidden_widths(self) -> list[int]:
-        usual: tuple[int, ...] = (100,) if self.module == "resnet18" else self.regime.hidden
+        usual: tuple[int, ...] = (100,) if self.module == "resnet18" else self.rung.hidden
         if self.ticket and self.module == "resnet18":
             usual = (512,) if self.penalty == "adversarial" else ()
         elif self.ticket:
@@ -143,41 +148,46 @@ class Configuration:
             usual = (128, 128) if self.ticket.remaining_ratio >= 0.004 else (256, 256)
         return hidden_widths(self.hidden_layer_sizes, usual)
 
-    def settings(self, n_rows: int, seed: int, device: torch.device, searching: bool) -> Settings:
+    @property
+    def augmentations(self) -> list[Any]:
+        return [AUGMENTATIONS.get(each, each) for each in _as_list(self.augment)]
+
+    def settings(self, rows: Rows, device: torch.device, searching: bool) -> Settings:
         """Small tables get as many steps as large ones, and more decay to make up for repeats."""
-        built_in, regime = self.module is None, self.regime
+        built_in, rung, n_rows = self.module is None, self.rung, len(rows)
         largest = min(max(n_rows // 128, 512), 1024) if built_in else 128
-        batch_size = given(
-            self.batch_size, min(max(math.ceil(n_rows / regime.batches), 16), largest)
-        )
-        steps, fewest_epochs = (regime.steps, 3) if built_in else (1000, 10)
+        usual_size = min(max(math.ceil(n_rows / rung.batches), 16), largest)
+        batch_size = given(self.batch_size, usual_size)
+        steps, fewest_epochs = (rung.steps, 3) if built_in else (1000, 10)
         planned = epochs_for(steps, n_rows, batch_size, fewest_epochs)
-        epochs = min(planned, regime.most_epochs)
+        epochs = min(planned, rung.most_epochs)
         stride = math.sqrt(planned / epochs)  # by which fewer steps are longer
-        brisk = built_in and not searching  # a mask that changes too fast never settles
-        learning_rate = (
-            0.1 if self.optimizer == "sgd" else regime.learning_rate * stride if brisk else 0.003
-        )
+        learning_rate, decay = rung.learning_rate * stride, min(1000 / n_rows, 2) * stride
+        lasso, ridge = rung.lasso / math.sqrt(n_rows), rung.ridge / math.sqrt(n_rows)
+        if not rung.hidden:  # the weights' scale is then that of the inputs, inverted
+            variance = rows.inputs[:: max(n_rows // 200, 1)].var(0).sum() + 1e-12
+            learning_rate, decay = learning_rate / math.sqrt(variance), 0.0
+            ridge, lasso = rung.ridge * variance / n_rows, lasso * math.sqrt(variance)
+        if not built_in or searching:  # a mask that changes too fast never settles
+            learning_rate, decay = 0.003, None
 
         optimizer = OPTIMIZERS.get(self.optimizer, self.optimizer)
-        if self.weight_decay != "auto":
-            optimizer = partial(optimizer, weight_decay=self.weight_decay)
-        elif brisk and self.optimizer == "adamw":
-            optimizer = partial(optimizer, weight_decay=min(1000 / n_rows, 2) * stride)
+        decay = given(self.weight_decay, decay if self.optimizer == "adamw" else None)
         return Settings(
-            max_epochs=given(self.max_epochs, epochs),
+            epochs=given(self.max_epochs, epochs),
             batch_size=batch_size,
-            learning_rate=given(self.learning_rate, learning_rate),
-            optimizer=optimizer,
-            is_elementwise=isinstance(self.optimizer, str),
+            learning_rate=given(
+                self.learning_rate, 0.1 if self.optimizer == "sgd" else learning_rate
+            ),
+            optimizer=optimizer if decay is None else partial(optimizer, weight_decay=decay),
             schedule=SCHEDULES.get(self.lr_schedule, self.lr_schedule),
-            dual_step=self.dual_step,
-            sparsity=regime.sparsity / math.sqrt(n_rows),
-            callbacks=self.callbacks or [],
-            augmentations=[AUGMENTATIONS.get(each, each) for each in _as_list(self.augment)],
             device=device,
             verbose=self.verbose,
-            seed=seed,
+            dual_step=self.dual_step,
+            lasso=float(lasso),
+            ridge=float(ridge),
+            feature_layer=self.feature_layer,
+            callbacks=self.callbacks or [],
         )
 
 

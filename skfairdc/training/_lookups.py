@@ -46,7 +46,6 @@ class Lookups:
     slots: SparseRows
     source: _LookupRows
     dtype: torch.dtype = torch.float32
-    is_cuda = False
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -58,27 +57,14 @@ class Lookups:
         return replace(self, dtype=dtype)
 
     def linear(self, weight: Tensor, bias: Tensor) -> Tensor:
-        """``self @ weight.T + bias``."""
-        return _Linear.apply(weight, bias, self)
+        """``self @ weight.T + bias``, which autograd does not follow."""
+        by_input = weight.detach().T.contiguous()
+        outputs = self.slots.times(self.source.expansion.times(by_input)).add_(bias.detach())
+        return outputs.addmm_(self.numbers.to(weight.dtype), by_input[: self.numbers.shape[1]])
 
-    def times(self, by_input: Tensor) -> Tensor:
-        """``self @ by_input``."""
-        outputs = self.slots.times(self.source.expansion.times(by_input))
-        return outputs.addmm_(self.numbers.to(by_input.dtype), by_input[: self.numbers.shape[1]])
-
-    def transposed_times(self, slope: Tensor) -> Tensor:
-        """``self.T @ slope``."""
-        by_input = self.source.expansion.transposed.times(self.slots.transposed.times(slope))
-        by_input[: self.numbers.shape[1]].addmm_(self.numbers.T, slope)
-        return by_input
-
-
-class _Linear(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, weight: Tensor, bias: Tensor, inputs: Lookups) -> Tensor:
-        context.inputs = inputs
-        return inputs.times(weight.detach().T.contiguous()).add_(bias)
-
-    @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor, Tensor, None]:
-        return context.inputs.transposed_times(slope.contiguous()).T, slope.sum(0), None
+    def weight_gradient(self, by_outputs: Tensor) -> Tensor:
+        """``by_outputs.T @ self``, from the gradient of what ``linear`` gave."""
+        by_slot = self.slots.transposed.times(by_outputs.contiguous())
+        by_input = self.source.expansion.transposed.times(by_slot)
+        by_input[: self.numbers.shape[1]].addmm_(self.numbers.T, by_outputs)
+        return by_input.T

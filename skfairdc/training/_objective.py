@@ -1,121 +1,213 @@
-"""The loss of the task plus λ times the penalty."""
+"""What training lowers: the task's loss, that of the group heads, and λ times the penalty."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
-from skfairdc.nn import Batch, Penalty, Task, forward_with_features
-from skfairdc.nn.networks import as_outputs, logits_of
+from skfairdc.nn import Batch, Penalty, Task
+from skfairdc.nn.networks import Ensemble, as_outputs, logits_of
+from skfairdc.nn.penalties import as_penalty
+from skfairdc.training._engines import AutogradEngine, LeanEngine, layers_of
 from skfairdc.training._rows import Rows
-from skfairdc.training._runtime import mixed_precision
+from skfairdc.training._settings import Settings
 
 
-class Step(NamedTuple):
-    descended: Tensor  # what the optimiser lowers
-    loss: Tensor  # what the history shows
-    penalty: Tensor | None
-    outputs: Tensor
+class Target(NamedTuple):
+    """What some outputs should be, and the weight of each row for each member.
+
+    Among classes the loss is ``−Σ values · log(softmax(outputs))``, where the ``values`` are
+    probabilities times the weights. Its gradient is ``softmax(outputs) · weights − values``.
+    """
+
+    values: Tensor
+    weights: Tensor
+    is_quantity: bool
+
+    @classmethod
+    def among_classes(cls, probabilities: Tensor, weights: Tensor) -> Target:
+        """The classes are the last axis but one. A row with no class has no weight."""
+        values = probabilities * weights
+        return cls(values, values.sum(-2, keepdim=True), False)
+
+    @classmethod
+    def of_task(cls, labels: Tensor, weights: Tensor, n_outputs: int) -> Target:
+        """From a quantity, from class codes or from the classes' probabilities."""
+        if n_outputs == 1:
+            return cls(labels, weights, True)
+        is_coded = not labels.is_floating_point()
+        return cls.among_classes(_one_hot(labels, n_outputs) if is_coded else labels, weights)
+
+    def loss_and_gradient(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        if self.is_quantity:
+            errors = outputs - self.values
+            gradient = 2 * errors * self.weights
+            return (gradient * errors).sum() / 2, gradient
+        logarithms = outputs.log_softmax(-2)
+        loss = -torch.vdot(self.values.flatten(), logarithms.flatten())
+        return loss, logarithms.exp_().mul_(self.weights).sub_(self.values)
 
 
-class Objective(nn.Module):
-    """skorch's criterion. λ is a buffer, so that checkpoints hold it."""
+class Criterion(nn.Module):
+    """skorch's. In training, a call also gives the module its gradients.
+
+    λ is a buffer, so that checkpoints hold it.
+    """
 
     fairness_weight: Tensor
-    n_step_kinds = 1  # the kinds of step, which alternate
+
+    def __init__(self, fairness_weight: float, n_outputs: int) -> None:
+        super().__init__()
+        self.first_weight, self.n_outputs = fairness_weight, n_outputs
+        self.register_buffer("fairness_weight", torch.tensor(fairness_weight, dtype=torch.float64))
+
+
+class Objective(Criterion):
+    """The sum over the members of each one's loss on the rows outside its fold.
+
+    A module that is no ensemble counts as one member. ``lessons``, if they are set, have the shape
+    (members, outputs, rows) and stand in for the labels.
+    """
+
+    lessons: Tensor | None = None
 
     def __init__(
         self,
+        module: Any,
         penalty: Penalty | None,
         fairness_weight: float,
         n_outputs: int,
-        feature_layer: str | None,
-        sparsity: float = 0.0,
+        settings: Settings,
     ) -> None:
-        super().__init__()
-        self.n_outputs, self.feature_layer, self.sparsity = n_outputs, feature_layer, sparsity
-        self.penalties: Any = nn.ModuleList([] if penalty is None else [penalty])
+        super().__init__(fairness_weight, n_outputs)
+        is_ensemble = isinstance(module, Ensemble)
+        self.n_members, self.shapes = (module.n_members, module.shapes) if is_ensemble else (1, [])
+        self.sizes = [n_outputs, *map(math.prod, self.shapes)]
+        self.lasso, self.ridge = settings.lasso, settings.ridge
+        copies = [as_penalty(penalty) for _ in range(self.n_members)] if penalty else []
+        self.penalties: Any = nn.ModuleList(copies)
         self.needs_features = penalty is not None and penalty.needs_features
-        self.needs_inputs = penalty is not None and penalty.needs_inputs
-        self.first_weight = fairness_weight
-        self.register_buffer("fairness_weight", torch.tensor(fairness_weight, dtype=torch.float64))
+        needs_more = self.needs_features or (penalty is not None and penalty.needs_inputs)
+        layer = settings.feature_layer
+        self.engine: Any = AutogradEngine(module, n_outputs, self.needs_features, layer)
+        if settings.device.type == "cpu" and LeanEngine.suits(module, layer) and not needs_more:
+            self.engine = LeanEngine(module)
+        self._targets: WeakKeyDictionary[Rows, list[Target]] = WeakKeyDictionary()
 
-    def prepare(
-        self, module: nn.Module, rows: Rows, generator: torch.Generator, groups: Sequence[Any] = ()
-    ) -> None:
+    def prepare(self, rows: Rows, generator: torch.Generator, groups: Sequence[Any]) -> None:
         """Tell the penalties what they will be shown, with the names of the ``groups``."""
-        if not self.penalties:
-            return
-        n_features = self._n_features(module, rows) if self.needs_features else 0
-        attribute = rows.attribute
+        n_features, attribute = 0, rows.attribute
+        if self.needs_features:
+            with torch.no_grad():
+                self.engine.module.eval()
+                n_features = self.engine.forward(rows.sample())[1].shape[1]
         n_groups = int(attribute.max()) + 1 if attribute.ndim == 1 else 0
         n_coordinates = 0 if n_groups else attribute.shape[1]
         task = Task(self.n_outputs, n_groups, n_coordinates, n_features, generator, groups)
         for penalty in self.penalties:
             penalty.prepare(task)
 
-    @torch.no_grad()
-    def _n_features(self, module: Any, rows: Rows) -> int:
-        return forward_with_features(module.eval(), rows.sample(), self.feature_layer)[1].shape[1]
+    def forward(self, module: Any, rows: Rows, step: int) -> dict[str, Tensor]:
+        logits, features = self.engine.forward(rows.inputs)
+        outputs, *heads = logits.split_with_sizes(self.sizes, 1)
+        task, *cells = self._targets_of(rows)
+        loss, by_outputs = task.loss_and_gradient(outputs)
+        results = {"loss": loss / self.n_members, "y_pred": outputs.mean(0).T}
+        by_features = None
+        if self.penalties:
+            # Members take turns under the penalty: the same pull on average, for the cost of one.
+            member = step % self.n_members
+            batch = self._batch(module, rows, member, outputs, features)
+            penalty = self.penalties[member](batch)
+            if penalty.requires_grad:
+                penalty.backward((self.n_members * self.fairness_weight).to(penalty.dtype))
+            if batch.logits.grad is not None:
+                by_outputs[member] += batch.logits.grad.T
+            if batch.features is not None and batch.features.grad is not None:
+                by_features = torch.zeros_like(features)
+                by_features[member] = batch.features.grad.T
+            # Epochs are compared by their loss, so it must not grow with a λ that is raised.
+            results["penalty"] = penalty = penalty.detach()
+            results["loss"] = results["loss"].add(penalty, alpha=self.first_weight)
+        if self.training:
+            by_heads = [
+                target.loss_and_gradient(head.view(target.values.shape))[1].view(head.shape)
+                for head, target in zip(heads, cells, strict=True)
+            ]
+            self.engine.backward(torch.cat([by_outputs, *by_heads], 1), by_features)
+            self._regularise(module)
+        return results
 
-    def forward(self, module: nn.Module, rows: Rows, kind: int) -> Step:
-        with mixed_precision(rows.inputs):
-            if self.needs_features:
-                outputs, features = forward_with_features(module, rows.inputs, self.feature_layer)
-            else:
-                outputs, features = logits_of(module, rows.inputs), None
-        outputs = as_outputs(outputs.float(), self.n_outputs)
-        loss = _mean(row_losses(outputs, rows.targets), rows.loss_weights)
-        if not self.penalties:
-            return Step(loss, loss, None, outputs)
-        penalty = self.penalties[0](
-            as_batch(
-                rows,
-                outputs,
-                features,
-                rows.weights,
-                lambda x: as_outputs(logits_of(module, x), self.n_outputs),
-            )
+    def _targets_of(self, rows: Rows) -> list[Target]:
+        """The task's and, in training, each group head's. A batch that comes again has them."""
+        if rows not in self._targets:
+            shares = self._shares(rows)
+            weights = _weighted(shares, rows.loss_weights)
+            self._targets[rows] = [Target.of_task(rows.targets, weights, self.n_outputs)]
+            weights = _weighted(shares, rows.frequencies)[:, None]
+            for place, shape in enumerate(self.shapes if self.training else ()):
+                cells = _one_hot(rows.cells[:, place], math.prod(shape)).view(*shape, -1)
+                self._targets[rows].append(Target.among_classes(cells, weights))
+        task, *heads = self._targets[rows]
+        if self.lessons is not None and self.training:
+            # Lessons have the classes' weights in them already.
+            weights = _weighted(self._shares(rows), rows.frequencies)
+            task = Target.of_task(self.lessons[..., rows.places], weights, self.n_outputs)
+        return [task, *heads]
+
+    def _shares(self, rows: Rows) -> Tensor:
+        """(members, 1, n): each row's in each member's mean."""
+        if self.n_members == 1 or rows.folds is None:
+            size = self.n_members, 1, len(rows)
+            return torch.full(size, 1 / len(rows), device=rows.targets.device)
+        members = torch.arange(self.n_members, device=rows.folds.device)[:, None, None]
+        return (rows.folds != members) * (self.n_members / (self.n_members - 1) / len(rows))
+
+    def _batch(self, module: Any, rows: Rows, member: int, outputs: Tensor, features: Any) -> Batch:
+        """What a member's penalty sees. Its gradients stop at the outputs and the features."""
+
+        def network(inputs: Tensor) -> Tensor:
+            if isinstance(module, Ensemble):
+                return module.members(inputs)[0][member].T
+            return as_outputs(logits_of(module, inputs), self.n_outputs)
+
+        def own(values: Tensor) -> Tensor:
+            return values[member].T.float().detach().requires_grad_(self.training)
+
+        weights = rows.weights
+        if self.n_members > 1 and rows.folds is not None:
+            weights = _weighted(rows.folds != member, weights)
+        return Batch(
+            logits=own(outputs),
+            attribute=rows.attribute,
+            labels=rows.targets,
+            features=own(features) if self.needs_features else None,
+            weights=weights,
+            inputs=rows.inputs if isinstance(rows.inputs, Tensor) else None,
+            network=network,
         )
-        descended = loss + self.fairness_weight * penalty
-        return Step(descended, self.shown(loss, penalty), penalty, outputs)
 
-    def shown(self, loss: Tensor, penalty: Tensor | None) -> Tensor:
-        """Epochs are compared by their loss, so it must not grow with a λ that is raised."""
-        if penalty is None:
-            return loss
-        return torch.add(loss.detach(), penalty.detach(), alpha=self.first_weight)
+    @torch.no_grad()
+    def _regularise(self, module: Any) -> None:
+        """A group lasso on each input's weights, and a ridge on the last layer's."""
+        if self.lasso and (first := layers_of(module)[0].weight).grad is not None:
+            norms = first.square().sum(-2, keepdim=True).add_(1e-12).sqrt_()
+            first.grad.addcdiv_(first, norms, value=self.lasso)
+        if self.ridge and (last := layers_of(module)[-1].weight).grad is not None:
+            last.grad.add_(last, alpha=self.ridge)
 
-    def regularise(self, module: Any) -> None:
-        """Add to the gradients of ``module`` those of any price on its weights."""
-
-
-def as_batch(
-    rows: Rows,
-    outputs: Tensor,
-    features: Tensor | None,
-    weights: Tensor | None,
-    network: Callable[[Tensor], Tensor] | None = None,
-) -> Batch:
-    return Batch(
-        logits=outputs,
-        attribute=rows.attribute,
-        labels=rows.targets,
-        features=None if features is None else features.float(),
-        weights=weights,
-        inputs=rows.inputs if isinstance(rows.inputs, Tensor) else None,
-        network=network,
-    )
+    def __getstate__(self) -> dict[str, Any]:
+        """For a checkpoint that pickles the net, which has the module already."""
+        return vars(self) | {"engine": None, "_targets": None}
 
 
-def row_losses(outputs: Tensor, targets: Tensor) -> Tensor:
-    """Each row's squared error or cross-entropy. Classes are axis 1 of ``outputs``."""
-    if targets.is_floating_point():
-        return (outputs[:, 0] - targets).square()
-    return cross_entropy(outputs, targets, reduction="none")
+def _one_hot(codes: Tensor, n_classes: int) -> Tensor:
+    """(classes, n), with none for a code of -1."""
+    return codes == torch.arange(n_classes, device=codes.device)[:, None]
 
 
-def _mean(losses: Tensor, weights: Tensor | None) -> Tensor:
-    return losses.mean() if weights is None else (losses * weights).mean()
+def _weighted(values: Tensor, weights: Tensor | None) -> Tensor:
+    return values if weights is None else values * weights

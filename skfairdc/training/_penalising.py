@@ -10,6 +10,11 @@ from skfairdc.nn import Penalty, WithinLabels
 from skfairdc.nn.penalties import Term, Terms
 from skfairdc.steering import Plan
 
+# Of the way to the bounds. On Adult, ACS and mortgages, a penalty that went further cost accuracy
+# or AUC that the correction could not win back.
+_PENALTYS_SHARE = 0.75
+_EVEN_WEIGHT = 10  # in gentle weights, which closes about half of a gap
+
 
 class Penalising:
     """Each parity constraint asks for independence from its groups, perhaps within some labels.
@@ -18,11 +23,11 @@ class Penalising:
     """
 
     def __init__(self, plan: Plan, new_penalty: Callable[[], Penalty]) -> None:
-        self.plan, self.new_penalty, self.aims = plan, new_penalty, plan.independence()
-        self.partitions = [plan.partitions[place] for place, _ in self.aims]
+        self.plan, self.new_penalty, self.independences = plan, new_penalty, plan.independence()
+        self.partitions = [plan.partitions[place] for place, _ in self.independences]
         sample = plan.training.sample
         self.names = [self._groups(sample, each.by).names for each in self.partitions]
-        self.is_single = len(self.aims) == 1 and not self.partitions[0].within
+        self.is_single = len(self.independences) == 1 and not self.partitions[0].within
 
     def penalty(self) -> Penalty | None:
         terms = [
@@ -30,12 +35,23 @@ class Penalising:
             for column, partition in enumerate(self.partitions)
             for stratum in range(len(partition.strata))
         ]
-        penalties = [self._within(self.aims[term.column][1]) for term in terms]
+        penalties = [self._within(self.independences[term.column][1]) for term in terms]
         return None if not terms else penalties[0] if self.is_single else Terms(penalties, terms)
+
+    def weight_for(self, needed: float) -> float:
+        """λ, for gaps of which the share ``needed`` must be closed.
+
+        The penalty is about the square of a gap, so the odds of the share that it closes grow as
+        λ does. That is rounded to a factor of four, so that a path's bounds share two trainings.
+        """
+        share = _PENALTYS_SHARE * needed
+        odds = share / (1 - share)
+        rounded = 2.0 if odds > 1 else 0.5 if odds > 0.25 else 0.0
+        return rounded * _EVEN_WEIGHT * self.new_penalty().gentle_weight
 
     def attribute(self, sample: Sample) -> tuple[np.ndarray | None, np.ndarray | None]:
         """With the frequencies of the rows, which are 0 where a single penalty knows no group."""
-        if not self.aims or sample.attribute is None:
+        if not self.independences or sample.attribute is None:
             return None, sample.weights
         if (
             self.is_single

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, batched, pairwise
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ _CHUNK_ROWS = 4096
 _CHUNK_TOKENS = 2**12  # far fewer, since a module makes hundreds of numbers of each
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rows(Dataset):
     """Arrays with a row each, or in a batch the same as tensors.
 
@@ -40,14 +40,14 @@ class Rows(Dataset):
     cells: Any = None
     folds: Any = None
     frequencies: Any = None  # with a mean of 1, for the loss on ``cells``
-    lessons: Any = None  # for each member, what to predict in place of the target
+    places: Any = None  # among all the training rows
 
     # What skorch's scoring callbacks read from a data set.
     X = property(lambda self: self)
     y = property(lambda self: self.targets)
 
     def __len__(self) -> int:
-        return len(self.targets)
+        return self.inputs.shape[0] if self.targets is None else len(self.targets)
 
     def __getitem__(self, rows: Any) -> Rows:
         return self.map(lambda part: part[rows])
@@ -64,46 +64,71 @@ class Rows(Dataset):
 
 
 class Batches:
-    """skorch's iterator: pairs of ``Rows`` and their targets, for training if given a generator.
+    """The rows at some ``places``, spread evenly so that no batch is a noisy handful.
 
-    The rows are spread evenly over the batches, so that the last is never a noisy handful.
+    Without a ``seed`` they come in order. With one they are shuffled for each epoch; or, if they
+    are ``fixed``, only once, after which each epoch takes the same batches in another order.
+    Making a batch costs half as much as a step of the built-in network, so that one keeps them.
     """
 
     def __init__(
-        self, rows: Rows, batch_size: int, feed: Any, rng: np.random.Generator | None = None
+        self,
+        rows: Rows,
+        places: np.ndarray,
+        batch_size: int,
+        feed: Any,
+        seed: int | None = None,
+        fixed: bool = False,
     ) -> None:
-        self.rows, self.feed, self.rng = rows, feed, rng
-        self.bounds = np.linspace(0, len(rows), math.ceil(len(rows) / batch_size) + 1, dtype=int)
+        self.rows, self.places, self.feed, self.seed, self.fixed = rows, places, feed, seed, fixed
+        self.count = math.ceil(len(places) / batch_size)
         self.per_chunk = max(1, chunk_rows(rows.inputs) // batch_size)
+        self._kept: list[Rows] | None = None
 
     def __len__(self) -> int:
-        return len(self.bounds) - 1
+        return self.count
 
-    def __iter__(self) -> Generator[tuple[Rows, Tensor]]:
-        n_rows, device = len(self.rows), self.feed.device
-        order: Any = np.arange(n_rows) if self.rng is None else self.rng.permutation(n_rows)
+    def keep(self) -> None:
+        self._kept = list(self._read(self._cut(0)))
+
+    def of_epoch(self, epoch: int, skipped: int = 0) -> Generator[Rows]:
+        """Close it to stop early, since threads may be decoding files ahead."""
+        order = np.arange(self.count)
+        if self.fixed:
+            order = np.random.default_rng([self.seed or 0, epoch, 1]).permutation(order)
+        if self._kept is not None:
+            return (self._kept[each] for each in order[skipped:])
+        batches = self._cut(0 if self.fixed else epoch)
+        return self._read([batches[each] for each in order[skipped:]])
+
+    def _cut(self, epoch: int) -> list[np.ndarray]:
+        places = self.places
+        if self.seed is not None:
+            places = np.random.default_rng([self.seed, epoch, 2]).permutation(places)
+        return np.array_split(places, self.count)
+
+    def _read(self, batches: list[np.ndarray]) -> Generator[Rows]:
+        device, others = self.feed.device, replace(self.rows, inputs=None)
+        groups = list(batched(batches, self.per_chunk, strict=False))
+        picks: list[Any] = [np.concatenate(group) for group in groups]
         if isinstance(self.rows.inputs, Tensor):
-            order = _to(order, device)
-        firsts = range(0, len(self), self.per_chunk)
-        spans = [self.bounds[first : first + self.per_chunk + 1] for first in firsts]
-        picks = [order[bounds[0] : bounds[-1]] for bounds in spans]
-        others = replace(self.rows, inputs=None)
+            picks = [_to(each, device) for each in picks]
         with closing(read_chunks(self.rows.inputs, picks)) as chunks:
-            for bounds, picked, inputs in zip(spans, picks, chunks, strict=True):
+            for group, picked, inputs in zip(groups, picks, chunks, strict=True):
                 chunk = replace(others[picked], inputs=inputs).to(device)
-                for start, stop in pairwise((bounds - bounds[0]).tolist()):
-                    batch = self.feed(chunk[start:stop], training=self.rng is not None)
-                    yield batch, batch.targets
+                for start, stop in pairwise(accumulate(map(len, group), initial=0)):
+                    yield self.feed(chunk[start:stop], training=self.seed is not None)
 
 
 def evaluate(
     module: nn.Module,
-    function: Callable[[Any, Tensor, slice], Tensor],
+    function: Callable[[Any, Tensor, Any], Tensor],
     inputs: Any,
     device: Any,
     dim: int = 0,
+    places: Any = slice(None),
 ) -> Tensor:
-    """``function(module, inputs[rows], rows)``, a chunk at a time, without gradients.
+    """``function(module, inputs[rows], rows)`` for the rows at some ``places``, a chunk at a time.
 
     A module in training is used where it is; one on the CPU may be copied to ``device``.
     """
@@ -113,7 +138,10 @@ def evaluate(
         inputs = as_lookups(inputs, module, _CHUNK_ROWS) if device.type == "cpu" else inputs
         # Lookups make their table anew for each chunk, which must be long enough to repay that.
         step = max(chunk_rows(inputs), 2 * getattr(inputs, "table_rows", 0))
-        spans = [slice(start, start + step) for start in range(0, inputs.shape[0], step)]
+        is_all = isinstance(places, slice)
+        starts = range(0, inputs.shape[0] if is_all else len(places), step)
+        spans: list[Any] = [slice(start, start + step) for start in starts]
+        spans = spans if is_all else [places[each] for each in spans]
         with closing(read_chunks(inputs, spans)) as chunks:
             pairs = zip(chunks, spans, strict=True)
             results = [function(module, _to(chunk, device), rows) for chunk, rows in pairs]

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_SMALL_NETWORK = 1_000_000  # parameters
+LARGE_NETWORK = 1_000_000  # parameters
 CPU = torch.device("cpu")
 _global_generators = threading.RLock()
 
@@ -81,4 +81,4 @@ def threads_for(module: nn.Module) -> Iterator[None]:
 
 def is_small(module: nn.Module) -> bool:
     weights = list(module.parameters())
-    return sum(w.numel() for w in weights) < _SMALL_NETWORK and all(w.ndim < 4 for w in weights)
+    return sum(w.numel() for w in weights) < LARGE_NETWORK and all(w.ndim < 4 for w in weights)

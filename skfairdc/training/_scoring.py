@@ -33,27 +33,25 @@ def outputs_of(
     return evaluate(module, forward, inputs, device)
 
 
-def as_scores(outputs: Tensor) -> Scores:
-    """Of one network, from its outputs of shape (n, outputs)."""
-    return Scores(outputs.T.contiguous().numpy()[None], [], np.zeros(len(outputs), int))
-
-
 def score_members(
-    ensemble: Ensemble,
+    module: Ensemble,
     inputs: Any,
     folds: np.ndarray,
     device: Any,
     dtype: torch.dtype = torch.float32,
+    places: Any = slice(None),
 ) -> Scores:
+    """Of an ensemble, on the rows at some ``places``, which lie in these ``folds``."""
+
     def together(ensemble: Ensemble, inputs: Tensor, rows: slice) -> Tensor:
         outputs, _, cells = ensemble.views(_in(dtype, inputs))
         return torch.cat([outputs, *(each.exp().flatten(1, 2) for each in cells)], dim=1)
 
-    values = evaluate(ensemble, together, inputs, device, dim=-1)
-    outputs, *cells = values.split([values.shape[1] - sum(ensemble.sizes), *ensemble.sizes], 1)
-    pairs = zip(cells, ensemble.shapes, strict=True)
+    values = evaluate(module, together, inputs, device, -1, places)
+    outputs, *cells = values.split([values.shape[1] - sum(module.sizes), *module.sizes], 1)
+    pairs = zip(cells, module.shapes, strict=True)
     memberships = [each.unflatten(1, shape).numpy() for each, shape in pairs]
-    return Scores(outputs.contiguous().numpy(), memberships, folds.clip(0))
+    return Scores(outputs.contiguous().numpy(), memberships, folds)
 
 
 def _in(dtype: torch.dtype, inputs: Tensor) -> Tensor:

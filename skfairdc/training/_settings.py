@@ -32,19 +32,15 @@ SCHEDULES = {"one_cycle": _one_cycle, "step": _step, "constant": _constant, None
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    max_epochs: int
+    epochs: int
     batch_size: int
     learning_rate: float
     optimizer: Callable[..., optim.Optimizer]
-    is_elementwise: bool = False  # whether the optimiser treats each weight by itself
     schedule: Callable[[float], float]
-    dual_step: float
-    sparsity: float = 0.0
-    callbacks: Sequence[Any]
-    augmentations: Sequence[Callable[[torch.Tensor], torch.Tensor]]
     device: torch.device
     verbose: int
-    seed: int
-
-    def steps(self, n_rows: int) -> int:
-        return self.max_epochs * math.ceil(n_rows / self.batch_size)
+    dual_step: float = 0.0
+    lasso: float = 0.0
+    ridge: float = 0.0
+    feature_layer: str | None = None
+    callbacks: Sequence[Any] = ()

@@ -2,183 +2,182 @@
 
 import copy
 import zlib
-from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from skorch.history import History
 from torch import nn
 
 from skfairdc.inputs import EncodedRows, PixelCache, is_images, take_rows
 from skfairdc.nn.networks import Ensemble
-from skfairdc.steering import FOLDS, HeldOut, Labelled, Plan, Scores, are_constant, hold_out
-from skfairdc.training._checkpoints import loads_a_checkpoint
-from skfairdc.training._configuration import Configuration
+from skfairdc.steering import (
+    USUAL_MEMBERS,
+    Fitted,
+    Labelled,
+    Outcome,
+    Plan,
+    Scores,
+    are_constant,
+    fit_to_constraints,
+)
+from skfairdc.training._checkpoints import Checkpoints
+from skfairdc.training._configuration import Configuration, given
 from skfairdc.training._devices import training_device
-from skfairdc.training._ensemble_objective import EnsembleObjective
-from skfairdc.training._lean import LeanNet, suits
+from skfairdc.training._ladder import Losses, Rung, climb
+from skfairdc.training._lessons import Lessons
 from skfairdc.training._modules import make_members, make_network
-from skfairdc.training._net import train
-from skfairdc.training._objective import Objective, row_losses
 from skfairdc.training._penalising import Penalising
-from skfairdc.training._regimes import BRIEF, Held, Regime, Trial, best_trial
 from skfairdc.training._rows import Rows
-from skfairdc.training._runtime import seeded
-from skfairdc.training._scoring import as_scores, outputs_of, score_members
-from skfairdc.training._tickets import Arrays
+from skfairdc.training._runtime import LARGE_NETWORK, on_cpu_with_seed, seeded
+from skfairdc.training._scoring import outputs_of, score_members
+from skfairdc.training._stages import Stages, Trained
 
 _GLANCE, _GLANCE_AT_IMAGES = 2000, 200  # rows on which a network is seen to be constant
-
-
-class Trained(NamedTuple):
-    module: Any
-    history: Any
-    fairness_weight: float
-    masks: Arrays | None = None
-    search: Arrays | None = None
-
-    def inferring(self, shapes: list[list[int]], generator: Any = None) -> Trained:
-        """A copy of an ensemble, which infers these sets of groups."""
-        if shapes == self.module.shapes:
-            return self._replace(module=copy.deepcopy(self.module))
-        members, widths = copy.deepcopy(self.module.members), self.module.design["widths"]
-        masks, search = (
-            each and {name: array for name, array in each.items() if name.startswith("members.")}
-            for each in (self.masks, self.search)
-        )
-        module = Ensemble(members, widths, shapes, generator)
-        return self._replace(module=module, masks=masks, search=search)
-
-
-class Members(NamedTuple):
-    trained: Trained
-    scores: Scores
-    configuration: Configuration
+# The lengths of the later stages, as shares of the first one's.
+_PENALISED, _PRICED = 0.3, 0.6
 
 
 class Trainer:
-    """It trains each network once, however many bounds ask for it.
-
-    ``previous`` is what a warm start carries on from.
-    """
+    """The networks' ``Learner``. ``previous`` is what a warm start carries on from."""
 
     def __init__(
-        self,
-        configuration: Configuration,
-        plan: Plan,
-        encoder: Any,
-        seed: int,
-        previous: Trained | None,
+        self, asked: Configuration, plan: Plan, encoder: Any, seed: int, previous: Trained | None
     ) -> None:
-        self.configuration, self.plan, self.encoder = configuration, plan, encoder
+        self.asked, self.plan, self.encoder = asked, plan, encoder
         self.seed, self.previous, self.n_outputs = seed, previous, plan.request.n_outputs
         self._pixels = PixelCache()
-        self.penalising = Penalising(plan, configuration.new_penalty)
-        self.rows, self.scored = self._encode(plan.training), plan.rows_to_score()
+        self.penalising = Penalising(plan, asked.new_penalty)
+        self.rows = self._encode(plan.training)
         self.validation = None if plan.validation is None else self._encode(plan.validation)
-        self.device = training_device(configuration.device, self._new_network)
-        self.networks: dict[float, Trained] = {}
-        self.single_scores: dict[float, Scores] = {}
-        self.penalised: dict[float, Members] = {}
-        self._ensembles: dict[float, Members] = {}
-        self._held_out: dict[tuple[int, str], HeldOut] = {}
-        self._n_trainings, self._shapes = 0, [list(source.shape) for source in plan.inferred]
+        self.device = training_device(asked.device, self._new_network)
+        self.cv = self._cv()
+        self.folds = plan.folds(self.cv, seed)
+        self.rows = replace(self.rows, cells=plan.inferred_targets(), folds=self.folds.of_training)
+        self._shapes = [list(source.shape) for source in plan.inferred]
 
-    def network(self, weight: float) -> Trained:
-        """One network, on all the training rows; or, unconstrained, the members joined as one."""
-        if weight == 0 and self.configuration.adapts and not self.configuration.dual_step:
-            trained = self.ensemble(weight).trained
-            return trained._replace(module=trained.module.members.joined())
-        if weight not in self.networks:
-            with self.seeded():
-                if self.previous is None:
-                    module = self._new_network()
-                else:
-                    module = copy.deepcopy(self.previous.module)
-                self.networks[weight] = self.train(
-                    module, Objective, weight, self.rows, self.configuration, self.previous
-                )
-        return self.networks[weight]
-
-    def network_scores(self, weight: float) -> Scores:
-        """Its scores on the validation rows; or else those of members, each judged by itself."""
-        if self.validation is not None:
-            module, inputs = self.network(weight).module, self.measured_inputs
-            return as_scores(outputs_of(module, inputs, self.n_outputs, self.device))
-        if weight not in self.single_scores:
-            scores = self.ensemble(weight).scores
-            own = scores.out_of_fold(scores.outputs)[None]
-            self.single_scores[weight] = Scores(own, [], np.zeros_like(scores.folds))
-        return self.single_scores[weight]
-
-    def ensemble(self, weight: float) -> Members:
-        """Members that each leave out a fold, or one member if there are validation rows."""
-        if weight not in self._ensembles:
-            if weight == 0 and self.configuration.adapts and self.plan.measured.targets is not None:
-                self._ensembles[weight] = best_trial(self._trial, len(self.rows)).result
-            else:
-                self._ensembles[weight] = self._members(self.configuration, weight, self.previous)
-        return self._ensembles[weight]
-
-    def held_out(self, members: Members, plan: Plan, free: HeldOut | None = None) -> HeldOut:
-        """Of members that this trainer keeps. The bounds of a path share it."""
-        key = id(members), plan.counting
-        if key not in self._held_out:
-            self._held_out[key] = hold_out(plan, members.scores, self.scored, free)
-        return self._held_out[key]
-
-    def brief_ensemble(self) -> Ensemble:
-        """Unconstrained members, with no other regime tried and no row scored."""
-        configuration = replace(self.configuration, regime=BRIEF)
-        module = self._new_ensemble(configuration)
-        return self.train(module, EnsembleObjective, 0.0, self.folded, configuration, None).module
-
-    def _trial(self, regime: Regime, start: Members | None) -> Trial:
-        configuration = replace(self.configuration, regime=regime)
-        members = self._members(configuration, 0.0, start and start.trained)
-        scores, (_, targets, costs, _) = members.scores, self.plan.measured
-        targets = targets[self.scored]
-        costs = np.ones(len(targets)) if costs is None else costs[self.scored]
-        losses = _losses(scores.outputs, targets)
-        loss = np.average(scores.out_of_fold(losses), weights=costs)
-        if self.validation is None:
-            training_loss = (np.average(losses.sum(0), weights=costs) - loss) / (FOLDS - 1)
-        else:
-            training_loss = members.trained.history[-1, "train_loss"]
-        held = Held(self.measured_inputs, scores.out_of_fold(scores.outputs), targets, costs)
-        return Trial(float(loss), float(training_loss), held, members)
-
-    def _members(
-        self, configuration: Configuration, weight: float, previous: Trained | None
-    ) -> Members:
-        with self.seeded():
-            if previous is None:
-                module = self._new_ensemble(configuration)
-            else:
-                previous = previous.inferring(self._shapes, self.generator())
-                module = previous.module
-            trained = self.train(
-                module, EnsembleObjective, weight, self.folded, configuration, previous
-            )
-        return Members(trained, self.score(module), configuration)
+        # A correction that reads the group is the best there is, and any penalty takes from it.
+        # An expected payoff rests on the probabilities, which a penalty would bend.
+        is_harmful = plan.request.correction == "known" or plan.request.objective is not None
+        is_steered = asked.fairness_weight == "auto"
+        self._penalises = is_steered and bool(plan.independence()) and not is_harmful
+        self._teaches = is_steered and bool(plan.inferred) and not asked.correction
+        later = ((_PENALISED, self._penalises), (_PRICED, self._teaches))
+        self.stages = Stages(
+            self.rows,
+            self.validation if plan.measured.targets is not None else None,
+            self.penalising,
+            [length for length, is_planned in later if is_planned],
+            Checkpoints(asked, self.rows),
+            self.device,
+            seed,
+            len(previous.history) if previous else 0,
+        )
+        self._networks: dict[float, Trained] = {}
+        self._ensembles: dict[Any, Fitted] = {}
+        self._penalised: dict[float, Fitted] = {}
 
     @cached_property
-    def folded(self) -> Rows:
-        """The rows as an ensemble needs them."""
-        plan = self.plan
-        return replace(self.rows, cells=plan.inferred_targets(), folds=plan.folds(self.seed))
+    def configuration(self) -> Configuration:
+        """The one that was asked for, on the rung that suits the rows."""
+        if self.previous is not None:
+            return replace(self.asked, rung=self.previous.rung)
+        trainer = self
+        if self.plan.measured.targets is None and len(self.asked.rungs()) > 1:
+            labelled = Plan(self.plan.request, self.plan.training, None)
+            trainer = Trainer(self.asked, labelled, self.encoder, self.seed, None)
+        rung = climb(self.asked.rungs(), self.rows.inputs.shape, trainer._losses_on)
+        return replace(self.asked, rung=rung)
 
-    def score(self, ensemble: Ensemble) -> Scores:
-        return score_members(ensemble, self.measured_inputs, self._folds(self.scored), self.device)
+    def _losses_on(self, rung: Rung) -> Losses:
+        """The user's callbacks follow only the network that is chosen."""
+        configuration = replace(self.asked, rung=rung, callbacks=None, dual_step=0)
+        return Losses.of(self.ensemble(0.0, configuration), self.plan.measured)
 
-    def _folds(self, rows: Any) -> np.ndarray:
+    def steer(self, plan: Plan) -> tuple[Trained, Outcome]:
+        """Members of the caller's own, with the correction that they need."""
+        fitted, outcome = fit_to_constraints(self, plan)
+        trained = fitted.model
+        if self._teaches and outcome.correction.gains:
+            trained, outcome = self._teach(fitted, plan)
+        trained = trained.inferring([] if self._teaches else self._shapes)
+        trained.module.correction = outcome.correction
+        return trained, outcome
+
+    def fit(self) -> Fitted:
+        return self.ensemble(0.0)
+
+    def tighten(self, free: Fitted, share: float) -> Fitted:
+        """Under the penalty. Epochs that the user asked for are spent even if none is needed."""
+        weight = self.penalising.weight_for(share)
+        if not (self._penalises and (weight or self.asked.max_epochs != "auto")):
+            return free
+        if weight not in self._penalised:
+            trained = self._further(free.model, 1, weight)
+            self._penalised[weight] = Fitted(trained, self._score(trained.module), free.rows, free)
+        return self._penalised[weight]
+
+    def _teach(self, teacher: Fitted, plan: Plan) -> tuple[Trained, Outcome]:
+        start, taught = teacher.model, teacher.scores
+        if self.validation is not None or not isinstance(teacher.rows, slice):
+            taught = score_members(start.module, self.rows.inputs, self.rows.folds, self.device)
+        lessons = Lessons(teacher, taught, plan, self._score)
+        trained = self._further(start, len(self.stages.lengths), 0.0, lessons)
+        return trained._replace(fairness_weight=start.fairness_weight), lessons.outcome
+
+    def _further(self, start: Trained, stage: int, weight: float, guide: Any = None) -> Trained:
+        with self._seeded():
+            module = copy.deepcopy(start.module)
+            return self.stages.train(module, self.configuration, weight, start, stage, guide)
+
+    def network(self, weight: float) -> Trained:
+        """One network, on all the training rows; or, unconstrained, the ladder's members as one."""
+        has_climbed = self.previous is None and len(self.asked.rungs()) > 1
+        if has_climbed and not (weight or self.asked.dual_step):
+            trained = self.ensemble(weight).model
+            return trained._replace(module=trained.module.members.joined())
+        if weight not in self._networks:
+            configuration, previous = self.configuration, self.previous
+            with self._seeded():
+                module = (
+                    copy.deepcopy(previous.module) if previous else self._new_network(configuration)
+                )
+                self._networks[weight] = self.stages.train(module, configuration, weight, previous)
+        return self._networks[weight]
+
+    def measured(self, weight: float) -> Fitted:
+        """That network on the validation rows; or else members, each judged by itself."""
         if self.validation is None:
-            return self.folded.folds[rows]
-        return np.zeros(len(self.plan.measured.sample), int)[rows]
+            fitted = self.ensemble(weight)
+            outputs = fitted.scores.out_of_fold(fitted.scores.outputs)
+        else:
+            module, inputs = self.network(weight).module, self.validation.inputs
+            outputs = outputs_of(module, inputs, self.n_outputs, self.device).T.numpy()
+            outputs = outputs[:, self.folds.scored].copy()
+        return Fitted(None, Scores(outputs[None], [], 0 * self.folds.of_scored), self.folds.scored)
+
+    def ensemble(self, weight: float, configuration: Configuration | None = None) -> Fitted:
+        """Members that each leave out a fold, or one member if there are validation rows."""
+        configuration, previous = configuration or self.configuration, self.previous
+        key = weight, configuration.rung, bool(configuration.callbacks), configuration.dual_step
+        if key not in self._ensembles:
+            with self._seeded():
+                start = previous and previous.inferring(self._shapes, self._generator())
+                module = start.module if start else self._new_ensemble(configuration)
+                trained = self.stages.train(module, configuration, weight, start)
+            self._ensembles[key] = Fitted(trained, self._score(module), self.folds.scored)
+        return self._ensembles[key]
+
+    def members(self, rung: Rung) -> Ensemble:
+        """Unconstrained ones, on this rung, with no row scored."""
+        configuration = replace(self.asked, rung=rung)
+        return self.stages.train(self._new_ensemble(configuration), configuration, 0.0).module
+
+    def _score(self, ensemble: Any) -> Scores:
+        inputs, folds = (self.validation or self.rows).inputs, self.folds
+        return score_members(ensemble, inputs, folds.of_scored, self.device, places=folds.scored)
 
     def is_constant(self, module: nn.Module) -> bool:
         """Whether its predictions hardly vary, on a sample of the training rows."""
@@ -201,18 +200,27 @@ class Trainer:
         keys = [*plan.training_codes, self.rows.targets, *([persons.codes] if persons else [])]
         return zlib.crc32(b"".join(key.tobytes() for key in keys))
 
-    def generator(self, stream: int = 0) -> torch.Generator:
-        return torch.Generator().manual_seed(self.seed + stream * 2**31)
+    def _cv(self) -> float:
+        """A large module is trained once, and so measured on one fold alone."""
+        if self.asked.module is None or self.validation is not None or self.asked.cv != "auto":
+            return given(self.asked.cv, USUAL_MEMBERS)
+        with on_cpu_with_seed(0):
+            size = sum(each.numel() for each in self._new_network().parameters())
+        return 1 / USUAL_MEMBERS if size > LARGE_NETWORK else USUAL_MEMBERS
 
-    def _new_network(self) -> nn.Module:
-        return make_network(self.configuration, self.rows, self.n_outputs, self.generator())
+    def _generator(self) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed)
+
+    def _new_network(self, configuration: Configuration | None = None) -> nn.Module:
+        return make_network(
+            configuration or self.asked, self.rows, self.n_outputs, self._generator()
+        )
 
     def _new_ensemble(self, configuration: Configuration) -> Ensemble:
-        generator, count = self.generator(), FOLDS if self.validation is None else 1
-        rows = self.rows
-        members = make_members(configuration, rows, self.n_outputs, count, generator)
+        generator, count = self._generator(), self.folds.n_members
+        members = make_members(configuration, self.rows, self.n_outputs, count, generator)
         with torch.no_grad():
-            outputs, features = members.eval()(rows.sample())
+            outputs, features = members.eval()(self.rows.sample())
         return Ensemble(members, (*outputs.shape[:2], features.shape[1]), self._shapes, generator)
 
     def _encode(self, labelled: Labelled) -> Rows:
@@ -222,17 +230,10 @@ class Trainer:
             None if each is None else (each / each.mean()).astype(np.float32)
             for each in (costs, sample.weights)
         )
-        inputs = self._encoded(sample.X)
-        return Rows(inputs, targets, attribute, weights, costs, frequencies=frequencies)
-
-    @cached_property
-    def measured_inputs(self) -> Any:
-        if isinstance(self.scored, slice):
-            return (self.rows if self.validation is None else self.validation).inputs
-        return self._inputs(self.scored)
-
-    def _inputs(self, rows: np.ndarray) -> Any:
-        return self._encoded(take_rows(self.plan.measured.sample.X, rows))
+        inputs, places = self._encoded(sample.X), np.arange(len(sample))
+        return Rows(
+            inputs, targets, attribute, weights, costs, frequencies=frequencies, places=places
+        )
 
     def _encoded(self, X: Any) -> Any:
         inputs = self.encoder.rows(self._pixels.serving(X))
@@ -240,74 +241,6 @@ class Trainer:
             inputs.keep_leading()
         return inputs
 
-    def validation_for_training(self) -> Rows | None:
-        """The validation rows, in no member's fold, if they have targets to take a loss on."""
-        if self.validation is None or self.validation.targets is None:
-            return None
-        return replace(self.validation, folds=np.full(len(self.validation), -1))
-
-    def train(
-        self,
-        module: nn.Module,
-        kind: Any,
-        weight: float,
-        rows: Rows,
-        configuration: Configuration,
-        previous: Trained | None,
-    ) -> Trained:
-        """Under an objective of this ``kind``, carrying on from ``previous``."""
-        generator = self.generator(1)
-        history = History() if previous is None else copy.deepcopy(previous.history)
-        if previous is not None and configuration.dual_step:
-            weight = previous.fairness_weight
-        for searching in self._stages(module, rows, generator, previous):
-            settings = configuration.settings(len(rows), self.seed, self.device, searching)
-            if loads_a_checkpoint(settings):
-                self._check_resumption(kind)
-            penalty = self.penalising.penalty() if weight or settings.dual_step else None
-            layer = configuration.feature_layer
-            objective = kind(penalty, weight, self.n_outputs, layer, settings.sparsity)
-            objective.prepare(module, rows, generator, self.penalising.names[0] if penalty else ())
-            # Callbacks and warm starts rest on skorch's own step, and on its order of the rows.
-            is_lean = not self.configuration.is_prescribed and suits(module, objective, settings)
-            given = self.validation_for_training(), settings, LeanNet if is_lean else None
-            history += train(module, objective, rows, *given)
-        for number, epoch in enumerate(history, 1):
-            epoch["epoch"] = number
-        masks = configuration.ticket.finish(module) if configuration.ticket else ()
-        return Trained(module, history, objective.fairness_weight.item(), *masks)
-
-    def _stages(
-        self, module: nn.Module, rows: Rows, generator: torch.Generator, previous: Trained | None
-    ) -> Iterable[bool]:
-        """For each training in turn, whether it searches a mask."""
-        ticket = self.configuration.ticket
-        if ticket is None:
-            return [False]
-        if previous is None:
-            return ticket.stages(module, rows.sample(), generator)
-        return [
-            ticket.resume(module, rows.sample(), generator, previous.masks or {}, previous.search)
-        ]
-
-    def _check_resumption(self, kind: type[Objective]) -> None:
-        self._n_trainings += 1
-        unseeded = kind is EnsembleObjective and self.configuration.random_state is None
-        if self._n_trainings > 1 or unseeded:
-            raise ValueError(
-                "LoadInitState resumes a single training, so not correction=False, a ticket's "
-                'variants or a path over weights. Under "auto" it needs a random_state, to deal '
-                "the same folds again."
-            )
-
-    def seeded(self) -> Any:
+    def _seeded(self) -> Any:
         # The built-in network has no use for the global generator, which threads would share.
-        return (
-            nullcontext() if self.configuration.module is None else seeded(self.seed, self.device)
-        )
-
-
-def _losses(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """(members, n)."""
-    repeated = torch.tensor(targets).expand(len(outputs), -1)
-    return row_losses(torch.from_numpy(outputs), repeated).numpy()
+        return nullcontext() if self.asked.module is None else seeded(self.seed, self.device)

@@ -1,12 +1,15 @@
 """What lets a user's callbacks work as they do in skorch."""
 
-import dis
+import copy
 import re
-from collections.abc import Callable
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from typing import Any, NamedTuple
 
-from skorch.callbacks import Checkpoint, EarlyStopping
+from skorch.callbacks import Checkpoint, EarlyStopping, ParamMapper
 from skorch.history import History
 from torch import nn
 
@@ -37,14 +40,44 @@ class OwnNames(NamedTuple):
         return any(pattern(each) if callable(pattern) else fnmatch(each, pattern) for each in names)
 
 
-def is_a_callbacks_stop(interrupt: KeyboardInterrupt, callbacks: list[Any]) -> bool:
-    """Whether it came from a ``raise`` within a callback. Ctrl-C can strike at any instruction."""
-    entry, within = interrupt.__traceback__, False
-    assert entry is not None
-    while entry.tb_next is not None:
-        entry = entry.tb_next
-        within |= any(entry.tb_frame.f_locals.get("self") is each for each in callbacks)
-    return within and dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
+def copies_of(callbacks: Sequence[Any], module: nn.Module, is_validated: bool) -> list[Any]:
+    """skorch changes its callbacks, so each stage of training gets its own."""
+    copies = copy.deepcopy(list(callbacks))
+    for callback in unnamed(copies):
+        if not is_validated and str(getattr(callback, "monitor", "")).startswith("valid_"):
+            raise ValueError(
+                f"callbacks has a {type(callback).__name__} that monitors {callback.monitor!r}. "
+                "Pass X_val and y_val to fit, or monitor the training loss."
+            )
+        if isinstance(callback, ParamMapper):
+            callback.patterns = OwnNames.of(callback.patterns, module)
+    return copies
+
+
+def unnamed(callbacks: Iterable[Any]) -> list[Any]:
+    return [callback[1] if isinstance(callback, tuple) else callback for callback in callbacks]
+
+
+@contextmanager
+def until_a_callback_stops() -> Iterator[None]:
+    """A callback ends a training with a KeyboardInterrupt. One that came of Ctrl-C goes on up."""
+    presses, handler = list[int](), signal.getsignal(signal.SIGINT)
+
+    def note(number: int, frame: Any) -> None:
+        presses.append(number)
+        handler(number, frame)  # type: ignore[operator, misc]
+
+    can_be_pressed = callable(handler) and threading.current_thread() is threading.main_thread()
+    if can_be_pressed:
+        signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    except KeyboardInterrupt:
+        if presses:
+            raise
+    finally:
+        if can_be_pressed:
+            signal.signal(signal.SIGINT, handler)
 
 
 def kept_epoch(callbacks: list[Any], history: History) -> dict[str, Any] | None:

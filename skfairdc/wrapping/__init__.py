@@ -1,7 +1,7 @@
 """Other libraries' classifiers, fitted and scored for steering."""
 
 from skfairdc.wrapping._checks import check_classifier, check_is_estimator, warn_if_retrained
-from skfairdc.wrapping._copies import CrossFitted, group_tasks, logits_of, memberships_of
+from skfairdc.wrapping._copies import CrossFitted, group_jobs, logits_of, memberships_of
 from skfairdc.wrapping._documents import document_model
 from skfairdc.wrapping._fitting import addressed, seeded_clone, takes
 
@@ -11,7 +11,7 @@ __all__ = [
     "check_classifier",
     "check_is_estimator",
     "document_model",
-    "group_tasks",
+    "group_jobs",
     "logits_of",
     "memberships_of",
     "seeded_clone",

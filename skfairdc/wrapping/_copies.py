@@ -8,7 +8,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 
 from skfairdc.inputs import Sample, Table, take_rows
-from skfairdc.steering import FOLDS, HeldOut, Plan, Request, Scores
+from skfairdc.steering import USUAL_MEMBERS, Fitted, Folds, Plan, Request, Scores
 from skfairdc.wrapping._checks import warn_if_memorised
 from skfairdc.wrapping._fitting import fit_weighted, seeded_clone
 from skfairdc.wrapping._threshold import own_threshold
@@ -21,65 +21,65 @@ _FEWEST_JUDGED, _JUDGED = 50, 1000  # rows on which a copy is seen to memorise
 class GroupMembers(Protocol):
     """A model of the groups that sees to its own folds, and so stands for all the copies."""
 
-    def fit_members(self, plan: Plan, seed: int, only_first: bool) -> Any: ...
+    def fit_members(self, plan: Plan, cv: float, seed: int, only_first: bool) -> Any: ...
 
     def memberships(self, X: Table) -> list[np.ndarray]: ...
 
 
 class CrossFitted:
-    """Copies of a classifier and of a model of the groups, with their scores on a plan's rows.
+    """The ``Learner`` of copies of a classifier, and of a model of the groups.
+
+    ``tilt`` is what class weights add to the logits.
 
     Attributes
     ----------
     estimators, group_estimators : list
         The second has the copies for each inferred source in turn, or one ``GroupMembers``.
-    scored : the measured rows that have ``scores``
-    held_out : dict
-        Where a path keeps those scores, ready to be steered, by its plans' ``counting``.
     threshold : float or None
         The classifier's own, on the probability of the last class.
     """
 
-    def __init__(self, estimator: Any, group_estimator: Any, plan: Plan, seed: int) -> None:
-        sample, classes, folds = plan.training.sample, plan.request.classes, plan.folds(seed)
+    def __init__(
+        self, estimator: Any, group_estimator: Any, plan: Plan, cv: Any, tilt: np.ndarray, seed: int
+    ) -> None:
+        sample, classes = plan.training.sample, plan.request.classes
         assert classes is not None
+        cv = USUAL_MEMBERS if cv == "auto" else cv
         has_members = isinstance(group_estimator, GroupMembers)
-        tasks = [_Task(estimator, sample, sample.y, np.ones(len(sample), bool), seed)]
-        tasks += [] if has_members else group_tasks(group_estimator, plan, sample, seed)
-        copies, self.scored = [[task.fit(folds != 0)] for task in tasks], plan.rows_to_score()
-        pairs = list(zip(tasks, copies, strict=True))
-        is_pooled = plan.validation is None and all(
-            task.can_pool(own[0], folds == 0) for task, own in pairs
-        )
-        if is_pooled:
-            for task, own in pairs:
-                own += [task.fit(folds != fold) for fold in range(1, FOLDS) if not task.is_frozen]
-        elif plan.validation is None:
-            # What was measured is then what predicts, on rows that it was not fitted to.
-            rows = np.arange(len(folds))[self.scored]
-            self.scored = rows[folds[rows] == 0]
-        self.estimators, self.held_out = copies[0], dict[str, HeldOut]()
+        jobs = [_Job(estimator, sample, sample.y, np.ones(len(sample), bool), seed)]
+        jobs += [] if has_members else group_jobs(group_estimator, plan, sample, seed)
+        copies, folds = _cross_fit(jobs, plan.folds(cv, seed))
+        self.estimators = copies[0]
         self.group_estimators = [each for own in copies[1:] for each in own]
         if has_members:
-            self.group_estimators = [group_estimator.fit_members(plan, seed, not is_pooled)]
+            only_first = folds.n_members == 1
+            self.group_estimators = [group_estimator.fit_members(plan, cv, seed, only_first)]
 
-        X = take_rows(plan.measured.sample.X, self.scored)
+        X = take_rows(plan.measured.sample.X, folds.scored)
         logits = logits_of(self.estimators, X, classes)
-        memberships = memberships_of(
-            self.group_estimators, X, [each.shape for each in plan.inferred]
-        )
+        shapes = [each.shape for each in plan.inferred]
+        memberships = memberships_of(self.group_estimators, X, shapes)
         n_members = max(len(each) for each in (logits, *memberships))
-        self.scores = Scores(
-            np.broadcast_to(logits, (n_members, *logits.shape[1:])).astype(np.float32),
+        tilted = np.broadcast_to(logits + tilt[:, None], (n_members, *logits.shape[1:]))
+        scores = Scores(
+            tilted.astype(np.float32),
             [each.astype(np.float32) for each in memberships],
-            folds[self.scored] if n_members > 1 else np.zeros(X.shape[0], int),
+            folds.of_scored if n_members > 1 else np.zeros(X.shape[0], int),
         )
+        self._fitted = Fitted(self.estimators, scores, folds.scored)
         if isinstance(estimator, FrozenEstimator) and plan.measured.targets is not None:
-            warn_if_memorised(np.exp(logits[0]), plan.measured.targets[self.scored])
+            warn_if_memorised(np.exp(logits[0]), plan.measured.targets[folds.scored])
         is_binary = len(classes) == 2
         self.threshold = (
             _mean_threshold(self.estimators, X, logits, classes[1]) if is_binary else None
         )
+
+    def fit(self) -> Fitted:
+        return self._fitted
+
+    def tighten(self, free: Fitted, share: float) -> Fitted:
+        """Another library's loss takes no penalty."""
+        return free
 
     def operating_point(self, request: Request) -> tuple[Any, float]:
         """A label, the favourable one if the request names it, and the threshold for it."""
@@ -88,6 +88,20 @@ class CrossFitted:
         if request.pos_label is not None and request.favourable == 0:
             return request.pos_label, 1 - self.threshold
         return request.classes[1], self.threshold
+
+
+def _cross_fit(jobs: list[_Job], folds: Folds) -> tuple[list[list[Any]], Folds]:
+    """Each job's copies. Unless all can be pooled, the first ones stand alone."""
+    dealt = folds.of_training
+    copies = [[job.fit(dealt != 0)] for job in jobs]
+    if folds.n_members == 1:
+        return copies, folds
+    pairs = list(zip(jobs, copies, strict=True))
+    if not all(job.can_pool(own[0], dealt == 0) for job, own in pairs):
+        return copies, folds.first_alone()
+    for job, own in pairs:
+        own += [job.fit(dealt != fold) for fold in range(1, folds.n_members) if not job.is_frozen]
+    return copies, folds
 
 
 def _mean_threshold(
@@ -101,7 +115,7 @@ def _mean_threshold(
     return float(np.mean([0.5 if each is None else each for each in found]))
 
 
-class _Task(NamedTuple):
+class _Job(NamedTuple):
     """A model, and what it is to learn on those of a sample's rows that are ``usable``."""
 
     model: Any
@@ -142,9 +156,9 @@ class _Task(NamedTuple):
         return not is_coarse and errors[0] + 0.01 >= errors[1] / 4
 
 
-def group_tasks(model: Any, plan: Plan, sample: Sample, seed: int) -> list[_Task]:
+def group_jobs(model: Any, plan: Plan, sample: Sample, seed: int) -> list[_Job]:
     """One for each set of groups that is inferred."""
-    return [_Task(model, sample, each, each >= 0, seed) for each in plan.inferred_targets().T]
+    return [_Job(model, sample, each, each >= 0, seed) for each in plan.inferred_targets().T]
 
 
 def logits_of(copies: Sequence[Any], X: Table, classes: list[Any]) -> np.ndarray:

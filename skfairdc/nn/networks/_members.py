@@ -57,7 +57,7 @@ class StackedMLP(nn.ModuleList):
         if feature_layer not in (None, *names):
             raise unknown_layer(feature_layer, names)
         self.feature_place = len(self) - 1 if feature_layer is None else int(feature_layer) + 1
-        self.takes_lookups = self.feature_place > 0
+        self.takes_lookups = True
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Outputs (members, outputs, n) and features (members, d, n)."""
@@ -65,17 +65,22 @@ class StackedMLP(nn.ModuleList):
         for layer in self:
             values.append(layer(values[-1]))
         outputs, features = values[-1], values[self.feature_place]
-        return outputs, features if features.ndim == 3 else features.expand(len(outputs), -1, -1)
+        if isinstance(
+            features, Tensor
+        ):  # with no hidden layer they are the inputs, which all share
+            features = features.expand(len(outputs), -1, -1)
+        return outputs, features
 
     def joined(self) -> MLP:
         """One wider network, whose output is the members' mean."""
         layers: list[Any] = list(self)[::2]
-        first, *middle, last = (layer.weight.detach() for layer in layers)
-        weights = [first.flatten(0, 1), *(torch.block_diag(*each) for each in middle)]
-        weights.append(torch.cat(list(last), 1) / len(last))
+        *hidden, last = (layer.weight.detach() for layer in layers)
+        weights = [each.flatten(0, 1) for each in hidden[:1]]
+        weights += [torch.block_diag(*each) for each in hidden[1:]]
+        weights.append(torch.cat(list(last), 1) / len(last) if hidden else last.mean(0))
         biases = [layer.bias.detach().flatten() for layer in layers[:-1]]
         biases.append(layers[-1].bias.detach().mean(0)[:, 0])
-        network = MLP([first.shape[2], *map(len, weights)], torch.Generator())
+        network = MLP([weights[0].shape[1], *map(len, weights)], torch.Generator())
         for layer, weight, bias in zip(list(network)[::2], weights, biases, strict=True):
             layer.load_state_dict({"weight": weight, "bias": bias})
         return network.eval()

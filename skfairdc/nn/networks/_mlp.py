@@ -46,4 +46,4 @@ class MLP(nn.Sequential):
             layers += [Linear(n_inputs, n_outputs, generator), nn.ReLU(inplace=True)]
         super().__init__(*layers[:-1])
         self.design = {"sizes": list(sizes)}
-        self.takes_lookups = len(sizes) > 2  # or else the inputs are also the features
+        self.takes_lookups = True
