@@ -27,6 +27,7 @@ from skfairdc.inputs import (
     is_images,
     read_quantities,
 )
+from skfairdc.running import default_modes, kept_placed, outputs_of
 from skfairdc.steering import CONSTANT, Labelled, Outcome, Plan, measure
 from skfairdc.training import (
     NETWORK_RULES,
@@ -34,9 +35,6 @@ from skfairdc.training import (
     Rung,
     Trained,
     Trainer,
-    default_modes,
-    kept_placed,
-    outputs_of,
     plain_encoder,
     summary,
 )
@@ -177,7 +175,7 @@ class BaseNetwork(BaseSteered):
         is_by_scores = request.selection_rate is None and request.objective is None
         if is_by_scores and trainer.is_constant(trained.module):
             warn(CONSTANT)
-        return trained, measured and measure(measured.held_out(plan), plan)
+        return trained, measure(measured.held_out(plan), plan) if measured else None
 
     def _check_warm_start(self, plan: Plan, trainer: Trainer, is_ensemble: bool) -> None:
         shapes = [list(source.shape) for source in plan.inferred] if self.correction else []

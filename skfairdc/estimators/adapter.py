@@ -130,7 +130,7 @@ class FairlearnAdapter(ClassifierMixin, MetaEstimatorMixin, BaseWrapper):
     def _seeded(self) -> AbstractContextManager[Any]:
         if not self._is_adversarial():
             return nullcontext()
-        from skfairdc.training import on_cpu_with_seed  # only this one of the four needs torch
+        from skfairdc.running import on_cpu_with_seed  # only this one of the four needs torch
 
         return on_cpu_with_seed(self._seed)
 

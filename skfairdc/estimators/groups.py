@@ -9,8 +9,9 @@ from skfairdc._threads import serial_numpy
 from skfairdc.estimators._base import BaseFair
 from skfairdc.estimators.net import FairNetClassifier
 from skfairdc.inputs import Table, TableEncoder, is_images
+from skfairdc.running import default_modes, score_members
 from skfairdc.steering import Plan
-from skfairdc.training import BRIEF, Configuration, Trainer, default_modes, score_members
+from skfairdc.training import BRIEF, Configuration, Trainer
 
 
 class GroupNetwork(BaseFair):

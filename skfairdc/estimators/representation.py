@@ -13,8 +13,9 @@ from skfairdc._threads import serial_numpy
 from skfairdc.estimators._base import BaseFair
 from skfairdc.estimators._docs import documented
 from skfairdc.inputs import TableEncoder, as_table, check_parameters, check_same_order, read_sample
+from skfairdc.running import outputs_of
 from skfairdc.steering import warn_of_duplicates
-from skfairdc.training import NETWORK_RULES, outputs_of, train_autoencoder
+from skfairdc.training import NETWORK_RULES, train_autoencoder
 
 
 @documented

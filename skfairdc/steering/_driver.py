@@ -26,7 +26,7 @@ class Fitted:
     def held_out(self, plan: Plan) -> HeldOut:
         """Plans that differ only in their bounds share it."""
         if plan.counting not in self._held_out:
-            free = self.free and self.free.held_out(plan)
+            free = self.free.held_out(plan) if self.free else None
             self._held_out[plan.counting] = hold_out(plan, self.scores, self.rows, free)
         return self._held_out[plan.counting]
 
@@ -50,7 +50,7 @@ def fit_to_constraints(learner: Learner, plan: Plan) -> tuple[Fitted, Outcome]:
         return free, outcome
     # If it holds, and is as accurate as with no constraint, the free model cannot be better.
     unconstrained = measure(free.held_out(plan), plan)
-    if abs(outcome.excess) < _CLEARLY and not _is_less_accurate(outcome, unconstrained):
+    if outcome.excess < _CLEARLY and not _is_less_accurate(outcome, unconstrained):
         return tightened, outcome
     plain = steer(free.held_out(plan), plan)
     return (free, plain) if _is_better(plain, outcome) else (tightened, outcome)
@@ -59,10 +59,7 @@ def fit_to_constraints(learner: Learner, plan: Plan) -> tuple[Fitted, Outcome]:
 def _is_better(plain: Outcome, tightened: Outcome) -> bool:
     """Whether it is nearer to the constraints or, if both are about as near, more accurate."""
     nearer = max(tightened.excess, 0) - max(plain.excess, 0)
-    if abs(nearer) > _CLEARLY:
-        return nearer > 0
-    has_overshot = tightened.excess < plain.excess - _CLEARLY
-    return tightened.merit < plain.merit if has_overshot else _is_less_accurate(tightened, plain)
+    return nearer > 0 if abs(nearer) > _CLEARLY else _is_less_accurate(tightened, plain)
 
 
 def _is_less_accurate(outcome: Outcome, other: Outcome) -> bool:

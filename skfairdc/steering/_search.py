@@ -17,7 +17,7 @@ from skfairdc.steering._held_out import HeldOut
 from skfairdc.steering._requirements import Requirements
 
 # The figures beside the constants of this package are from the worlds of benchmarks/promise.py.
-_MOST_ROUNDS = 12  # with 4, three times as many fits missed their bound
+MOST_ROUNDS = 12  # with 4, three times as many fits missed their bound
 _USUAL_MISSES = 3  # rounds before the bounds hold; with no end to them, blocks of rows miss more
 # A squared standard error of excess is worth a point of accuracy. With no ridge, the true gap among
 # 50 groups was a third wider.
@@ -38,7 +38,7 @@ def search(
     held_out: HeldOut,
     requirements: Requirements,
     realise: Callable[[Any], tuple[Any, list[Uncertain]]],
-    most_rounds: int = _MOST_ROUNDS,
+    most_rounds: int = MOST_ROUNDS,
 ) -> tuple[Any, list[Uncertain]]:
     """The best that ``realise`` makes of the rounds' corrections: a result, and its readings.
 

@@ -9,7 +9,7 @@ from skfairdc.steering._held_out import HeldOut
 from skfairdc.steering._plan import Plan
 from skfairdc.steering._ranks import HeldOutRanks
 from skfairdc.steering._requirements import Requirements
-from skfairdc.steering._search import search
+from skfairdc.steering._search import MOST_ROUNDS, search
 
 
 def hold_out(plan: Plan, scores: Scores, rows: Any, free: HeldOut | None = None) -> HeldOut:
@@ -35,7 +35,10 @@ def steer(held_out: HeldOut, plan: Plan) -> Outcome:
 
 
 def teach(
-    held_out: HeldOut, plan: Plan, learn: Callable[[Any], tuple[Any, Scores]], rounds: int
+    held_out: HeldOut,
+    plan: Plan,
+    learn: Callable[[Any], tuple[Any, Scores]],
+    rounds: int = MOST_ROUNDS,
 ) -> tuple[Any, Outcome]:
     """A model that holds the constraints with nothing that tells the groups apart.
 

@@ -13,14 +13,13 @@ from skfairdc.inputs import Groups, draw_seed
 from skfairdc.nn import Batch
 from skfairdc.nn.functional import distance_correlation
 from skfairdc.nn.networks import Autoencoder, density_distance
+from skfairdc.running import default_modes, seeded, training_device
 from skfairdc.training._configuration import epochs_for, given, hidden_widths
-from skfairdc.training._devices import training_device
 from skfairdc.training._feed import Feed
 from skfairdc.training._net import summary, training
 from skfairdc.training._objective import Criterion
 from skfairdc.training._optimizers import OPTIMIZERS
 from skfairdc.training._rows import Batches, Rows
-from skfairdc.training._runtime import default_modes, seeded
 from skfairdc.training._settings import SCHEDULES, Settings
 
 _WEIGHTS = {"fairdisco": 1000, "dist_fair": 100}
@@ -52,8 +51,7 @@ def train_autoencoder(
         steps = range(settings.epochs * len(batches))
         with training(module, criterion, batches, None, settings, steps) as net:
             net.begin([])
-            net.train_until(steps.stop)
-            net.end()
+            net.run()
     return module, summary(net.history)
 
 

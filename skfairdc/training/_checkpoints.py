@@ -45,8 +45,8 @@ class Checkpoints:
         if self.source:
             _check_resumable(configuration)
 
-    def begin(self, net: Net, stage: str, earlier: list[Any], resumes: bool) -> bool:
-        """Begin a stage, where it stopped if it ``resumes``. False if it was finished already."""
+    def begin(self, net: Net, stage: str, earlier: list[Any]) -> bool:
+        """Begin a stage, or take it up where it stopped. False if it was finished already."""
         self._note.stage = stage
         if self._histories:
             net.callbacks_.insert(0, ("note", self._note))
@@ -54,12 +54,12 @@ class Checkpoints:
             net.load_params(f_params=files[0], f_history=str(files[1]))
             return False
         if note := self._saved_note(is_first=not earlier):
-            if resumes and note["stage"] == stage and note["step"] < net.steps_.stop:
+            if note["stage"] == stage and note["step"] < net.steps_.stop:
                 self._load(net, self.source)
                 net.step_, earlier = note["step"], net.history[: note["earlier"]]
                 del net.history[: note["earlier"]]
             elif not earlier:  # it is of a finished fit, from which this one carries on
-                source = copy.copy(self.source)
+                source: Any = copy.copy(self.source)
                 if note["stage"] != stage:
                     source.f_optimizer = source.f_criterion = None
                 self._load(net, source)
@@ -69,7 +69,6 @@ class Checkpoints:
         return True
 
     def end(self, net: Net, is_needed_later: bool) -> None:
-        net.end()
         if self._histories and _note_of(net.history).get("fit") != self._note.fit:
             raise ValueError("Another fit overwrote this checkpoint. Give each its own dirname.")
         for history in self._histories if is_needed_later else ():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -136,7 +136,8 @@ class Configuration:
             if may_be_linear or is_linear == (not rung.hidden):
                 widths = hidden_widths(self.hidden_layer_sizes, rung.hidden)
                 distinct.setdefault((*widths, given(self.max_epochs, rung.steps)), rung)
-        return sorted(distinct.values(), key=LADDER.index)
+        rungs = sorted(distinct.values(), key=LADDER.index)
+        return [self.rung] if rungs == [USUAL] else rungs
 
     @property
     def hidden_widths(self) -> list[int]:
@@ -162,7 +163,8 @@ class Configuration:
         planned = epochs_for(steps, n_rows, batch_size, fewest_epochs)
         epochs = min(planned, rung.most_epochs)
         stride = math.sqrt(planned / epochs)  # by which fewer steps are longer
-        learning_rate, decay = rung.learning_rate * stride, min(1000 / n_rows, 2) * stride
+        learning_rate = rung.learning_rate * stride
+        decay: float | None = min(1000 / n_rows, 2) * stride
         lasso, ridge = rung.lasso / math.sqrt(n_rows), rung.ridge / math.sqrt(n_rows)
         if not rung.hidden:  # the weights' scale is then that of the inputs, inverted
             variance = rows.inputs[:: max(n_rows // 200, 1)].var(0).sum() + 1e-12

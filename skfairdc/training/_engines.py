@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from skfairdc.nn import MLP, forward_with_features
 from skfairdc.nn.networks import Ensemble, StackedMLP, as_outputs, logits_of
-from skfairdc.training._runtime import mixed_precision
+from skfairdc.running import mixed_precision
 
 
 class AutogradEngine:
@@ -106,7 +106,8 @@ class LeanEngine:
 
 def layers_of(module: Any) -> list[Any]:
     """The linear layers of the built-in network, or of its members."""
-    return list(module.members if isinstance(module, Ensemble) else module)[::2]
+    network: Any = module.members if isinstance(module, Ensemble) else module
+    return list(network)[::2]
 
 
 def _pass_back(tensors: Any, gradients: Any) -> None:
@@ -120,4 +121,4 @@ def _pass_back(tensors: Any, gradients: Any) -> None:
         else:
             computed.append((tensor, gradient))
     if computed:
-        torch.autograd.backward(*zip(*computed, strict=True))
+        torch.autograd.backward([each[0] for each in computed], [each[1] for each in computed])

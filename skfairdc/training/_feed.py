@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from skfairdc.inputs import ImageRows, read_chunks
-from skfairdc.training._rows import Rows, chunk_rows
+from skfairdc.running import chunk_rows
+from skfairdc.training._rows import Rows
 
 
 class Feed:

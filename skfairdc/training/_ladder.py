@@ -49,7 +49,7 @@ LADDER = [
     Rung((64, 32), 3000, 100, 0.02, lasso=0.07, ridge=0.07),
 ]
 BRIEF = Rung((32,), 120, 5, 0.03)  # enough to infer groups
-UNHURRIED = Rung((32,), 250, 100, 0.02, batches=16)  # for tickets and modules, which have no ladder
+UNHURRIED = Rung((32,), 250, 100, 0.02, batches=16)  # where there is nothing to choose
 _ROWS_AN_INPUT = 3  # with fewer, the usual network is sure to memorise, and slow to show it
 _MEMORISES = 0.8  # the loss on the training rows, as a share of that on the others
 _STILL_LEARNING = 0.2  # the late fall in the loss, as a share of what is left or of the whole fall

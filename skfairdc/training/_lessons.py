@@ -1,64 +1,28 @@
 """``correction=False``: the members learn to decide by themselves as they would with prices."""
 
-import copy
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from scipy.special import softmax
+from torch import Tensor
 
-from skfairdc.steering import Fitted, Outcome, Plan, Scores, teach
-from skfairdc.training._net import Net
+from skfairdc.nn.networks import Ensemble, StackedMLP
+from skfairdc.running import evaluate
+from skfairdc.steering import Scores
 
-# The shares of the stage's steps that the rounds take. The first has the most to learn.
-_ROUNDS = 0.4, 0.2, 0.1, 0.1, 0.1, 0.1
-
-
-class Lessons:
-    """The guide of a stage in which each round of the solver is followed by some training.
-
-    ``taught`` has the teacher's scores on the training rows, and ``score`` gives a module's on the
-    measured ones. ``outcome`` is then the evidence about the best round's weights.
-    """
-
-    outcome: Outcome
-
-    def __init__(
-        self, teacher: Fitted, taught: Scores, plan: Plan, score: Callable[[Any], Scores]
-    ) -> None:
-        self.teacher, self.taught, self.plan, self.score = teacher, taught, plan, score
-
-    def __call__(self, net: Net) -> dict[str, Any]:
-        """The weights to keep."""
-        stops = iter(net.steps_.start + np.rint(np.cumsum(_ROUNDS) * len(net.steps_)).astype(int))
-        net.criterion_.lasso = 0  # lessons have no noise to be restrained against
-
-        def learn(correction: Any) -> tuple[Any, Scores]:
-            scores = self.teacher.scores
-            if correction.gains:
-                lessons = _lessons(self.taught, correction, self.plan)
-                net.criterion_.lessons = torch.from_numpy(lessons).to(net.device)
-                net.train_until(int(next(stops)))
-                scores = self.score(net.module_.eval())
-            return copy.deepcopy(net.module_.state_dict()), scores._replace(memberships=[])
-
-        held_out = self.teacher.held_out(self.plan)
-        weights, self.outcome = teach(held_out, self.plan, learn, len(_ROUNDS))
-        return weights
+_LEAST_ATTENTION = 0.02  # to a row that is far from any boundary; one on a boundary gets 0.5 more
+_ROWS_A_FEATURE, _MOST_FEATURES = 20, 256  # or a step would fit the very rows that it is judged on
 
 
-def _lessons(scores: Scores, correction: Any, plan: Plan) -> np.ndarray:
-    """Probabilities, or a quantity, of shape (members, outputs, training rows).
+def lessons_of(scores: Scores, correction: Any, payoffs: np.ndarray | None) -> np.ndarray:
+    """Probabilities, or a quantity, of shape (members, outputs, rows).
 
     Each member learns from its own corrected self, so it still knows nothing of its fold.
     """
     members = zip(scores.outputs, *scores.memberships, strict=True)
-    outputs = np.stack(
-        [correction(own[None], [g[None] for g in groups]) for own, *groups in members]
-    )
-    n_outputs, payoffs = plan.request.n_outputs, plan.training.payoffs
-    if n_outputs == 1:
+    outputs = np.stack([correction(own[None], [g[None] for g in rest]) for own, *rest in members])
+    if (n_outputs := scores.outputs.shape[1]) == 1:
         return outputs
     probabilities = softmax(outputs[:, :n_outputs], 1)
     if payoffs is None:
@@ -68,3 +32,67 @@ def _lessons(scores: Scores, correction: Any, plan: Plan) -> np.ndarray:
     stakes = leads[1] - leads[0]
     shifts = outputs[:, 2:] / np.where(stakes == 0, np.inf, stakes)
     return (probabilities + shifts * [[-1], [1]]).clip(0, 1).astype(np.float32)
+
+
+def weighted_by_doubt(lessons: np.ndarray) -> np.ndarray:
+    """Rows count as their class is in doubt. Among eight groups, that won half a point."""
+    if lessons.shape[1] == 1:
+        return lessons
+    attention = _LEAST_ATTENTION + _impurity(lessons)
+    return lessons * (attention / attention.mean())
+
+
+class LastStep:
+    """One Newton step of the members' last layers towards some lessons, on the measured rows.
+
+    Training comes only near to its lessons, and with noise. This step has none, and needs no pass
+    through the network, so the solver's rounds can settle. Among many features, or in a linear
+    model, it moves only along the rows of that layer and of the group head.
+    """
+
+    def __init__(self, ensemble: Ensemble, inputs: Any, places: Any, device: Any) -> None:
+        design: Any = ensemble.design
+        _, n_outputs, width = design["widths"]
+        n_rows = inputs.shape[0] if isinstance(places, slice) else len(places)
+        self.ensemble = ensemble
+        is_linear = isinstance(ensemble.members, StackedMLP) and len(ensemble.members) == 1
+        self.is_whole = width <= min(n_rows / _ROWS_A_FEATURE, _MOST_FEATURES) and not is_linear
+
+        def coordinates(ensemble: Ensemble, inputs: Any, rows: Any) -> Tensor:
+            outputs, features = ensemble.members(inputs)
+            others = features if self.is_whole else ensemble.head(features)
+            return torch.cat([torch.ones_like(outputs[:, :1]), outputs, others], 1)
+
+        self.basis = evaluate(ensemble, coordinates, inputs, device, -1, places).numpy()
+        self.outputs = self.predictions = self.basis[:, 1 : 1 + n_outputs]
+        weighted = self.basis
+        if n_outputs > 1:
+            self.predictions = softmax(self.outputs, 1)
+            weighted = self.basis * (_impurity(self.predictions) / (n_outputs - 1))
+        self.inverse = np.linalg.pinv(weighted @ self.basis.mT, rcond=1e-6, hermitian=True)
+
+    def towards(self, lessons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The step, and the outputs after it."""
+        step = (lessons - self.predictions) @ self.basis.mT @ self.inverse
+        return step, self.outputs + step @ self.basis
+
+    @torch.no_grad()
+    def take(self, step: np.ndarray, sample: Tensor) -> None:
+        """Fold it into the last layers. The basis is linear in their inputs and a constant."""
+        members: Any = self.ensemble.members
+        head, n_outputs = self.ensemble.head, self.outputs.shape[1]
+        for place, (weight, bias) in enumerate(members.last_layers(sample)):
+            own = torch.cat([bias.view(-1, 1), weight], 1)
+            of_head = torch.cat([head.bias[place], head.weight[place]], 1)
+            others = torch.eye(own.shape[1])[1:] if self.is_whole else of_head
+            # A module may give one logit for two classes, and then the first class's is 0.
+            padded = torch.nn.functional.pad(own, (0, 0, n_outputs - len(own), 0))
+            rows = torch.cat([torch.eye(1, own.shape[1]), padded, others])
+            change = torch.from_numpy(step[place]) @ rows
+            change = change if len(own) == n_outputs else change.diff(dim=0)
+            bias += change[:, 0].view_as(bias)
+            weight += change[:, 1:]
+
+
+def _impurity(probabilities: np.ndarray) -> np.ndarray:
+    return 1 - np.square(probabilities).sum(1, keepdims=True)

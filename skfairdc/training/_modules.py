@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from skfairdc.inputs import IntegerEncoder, PlainEncoder, Table, take_rows
 from skfairdc.nn import MLP, ResNet18
 from skfairdc.nn.networks import Copies, StackedMLP, as_outputs, logits_of, padding_id
+from skfairdc.running import on_cpu_with_seed
 from skfairdc.training._configuration import Configuration
 from skfairdc.training._rows import Rows
-from skfairdc.training._runtime import on_cpu_with_seed
 
 _MISMATCHES = RuntimeError, IndexError, TypeError, AssertionError  # by which inputs are refused
 

@@ -1,7 +1,8 @@
 """The skorch net that runs one stage of training, and is thrown away after it."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,16 @@ from skorch.history import History
 from torch import Tensor, nn
 
 from skfairdc.nn.masks import is_masked, plain_copy
+from skfairdc.running import threads_for
 from skfairdc.training._callbacks import Divergence, DualAscent, Opponent, Progress
 from skfairdc.training._objective import Criterion
 from skfairdc.training._rows import Batches, Rows
-from skfairdc.training._runtime import threads_for
 from skfairdc.training._settings import Settings
 from skfairdc.training._user_callbacks import (
     copies_of,
     kept_epoch,
+    presses_of_ctrl_c,
     unnamed,
-    until_a_callback_stops,
 )
 
 
@@ -61,15 +62,16 @@ def training(
     ).initialize()
     is_scheduled = any(isinstance(each, LRScheduler) for each in unnamed(theirs))
     net.schedule_ = None if is_scheduled else settings.schedule
-    net.batches_, net.validation_, net.steps_ = batches, validation, steps
-    net.step_, net.epoch_ = steps.start, None
+    net.batches_, net.validation_, net.steps_, net.step_ = batches, validation, steps, steps.start
     with ExitStack() as stack:
         stack.enter_context(threads_for(module))
         stack.enter_context(torch.enable_grad())
-        stack.callback(net.release)
+        net.presses_ = stack.enter_context(presses_of_ctrl_c())
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
         yield net
+    # The net refers to itself, so until it is collected it would hold the rows.
+    net.batches_ = net.validation_ = None
     module.zero_grad()
     module.cpu().eval()
 
@@ -82,59 +84,53 @@ def summary(epochs: Iterable[dict[str, Any]]) -> History:
     )
 
 
-class Net(NeuralNet):
-    """Its batches are ``Rows``, and it trains by steps, so that a stage may end within an epoch.
+class _Stop(Exception):
+    """A callback has ended the training."""
 
-    Call ``begin``, then ``train_until`` once or more, and then ``end``.
-    """
+
+class Net(NeuralNet):
+    """Its batches are ``Rows``, and it counts steps, so that a stage may end within an epoch."""
+
+    batches_: Any
+    validation_: Any
+    steps_: range
+    step_: int
 
     def begin(self, earlier: list[Any]) -> None:
         """Callbacks begin afresh, and so know no best score of the ``earlier`` stages' epochs."""
         self.notify("on_train_begin", X=self.batches_.rows, y=self.batches_.rows.targets)
         self.history[:0] = earlier
 
-    def train_until(self, stop: int, start: int | None = None) -> None:
-        """One run of the learning rate's schedule, from the step ``start`` or the present one."""
-        start = self.step_ if start is None else start
-        with until_a_callback_stops():
-            while self.step_ < stop:
-                if self.epoch_ is None:
-                    self._begin_epoch()
-                if (rows := next(self.epoch_, None)) is None:
-                    self._end_epoch()
-                    continue
-                if self.schedule_ is not None:
-                    self._scale_rate(self.schedule_((self.step_ - start) / (stop - start)))
-                self.step_ += 1
-                self._run_batch(rows, "train")
-
-    def end(self) -> None:
-        if self.epoch_ is not None and self.history[-1]["batches"]:
-            with until_a_callback_stops():
-                self._end_epoch()
-        elif self.epoch_ is not None:
+    def run(self) -> None:
+        with suppress(_Stop):
+            while self.step_ < self.steps_.stop:
+                self._run_epoch()
+        if self.history and not self.history[-1]["batches"]:
             self.history.pop()  # a callback stopped it before it began
         self.notify("on_train_end", X=self.batches_.rows, y=self.batches_.rows.targets)
         if kept := kept_epoch([callback for _, callback in self.callbacks_], self.history):
             self.criterion_.fairness_weight.fill_(kept["fairness_weight"])
 
-    def release(self) -> None:
-        """The net refers to itself, so until it is collected it would hold the rows."""
-        if self.epoch_ is not None:
-            self.epoch_.close()
-        self.batches_ = self.validation_ = self.epoch_ = None
+    def notify(self, method_name: str, **arguments: Any) -> None:
+        try:
+            super().notify(method_name, **arguments)
+        except KeyboardInterrupt as interrupt:
+            raise interrupt if self.presses_ else _Stop from None
 
-    def _begin_epoch(self) -> None:
+    def _run_epoch(self) -> None:
         epoch, skipped = divmod(self.step_, len(self.batches_))
         if skipped:
             self.history.pop()  # an epoch that two stages share is listed once
-        self.epoch_ = self.batches_.of_epoch(epoch, skipped)
         self.module_.train()
         self.notify("on_epoch_begin", **self._datasets())
-
-    def _end_epoch(self) -> None:
-        self.epoch_.close()
-        self.epoch_ = None
+        with closing(self.batches_.of_epoch(epoch, skipped)) as batches:
+            for rows in islice(batches, self.steps_.stop - self.step_):
+                if self.schedule_ is not None:
+                    factor = self.schedule_(self.steps_.index(self.step_) / len(self.steps_))
+                    for group in self.optimizer_.param_groups:
+                        group["lr"] = self.lr * factor
+                self.step_ += 1
+                self._run_batch(rows, "train")
         if self.validation_ is not None:
             with closing(self.validation_.of_epoch(0)) as batches:
                 for rows in batches:
@@ -158,10 +154,6 @@ class Net(NeuralNet):
         if is_training and "penalty" in step:
             record["penalty"] = step["penalty"]
         self.notify("on_batch_end", batch=batch, training=is_training, **step)
-
-    def _scale_rate(self, factor: float) -> None:
-        for group in self.optimizer_.param_groups:
-            group["lr"] = self.lr * factor
 
     def _datasets(self) -> dict[str, Any]:
         validation = self.validation_ and self.validation_.rows
@@ -214,7 +206,7 @@ class Net(NeuralNet):
         """For a checkpoint that pickles the net. torch cannot pickle a masked layer."""
         net: Any = object.__new__(type(self))
         module, criterion = self.module_, self.criterion_
-        vars(net).update(vars(self), batches_=None, validation_=None, epoch_=None)
+        vars(net).update(vars(self), batches_=None, validation_=None)
         for name, part in (("module", plain_copy(module)), ("criterion", plain_copy(criterion))):
             vars(net).update({name: part, f"{name}_": part})
         return NeuralNet.__getstate__(net)

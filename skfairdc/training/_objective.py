@@ -69,7 +69,7 @@ class Objective(Criterion):
     """The sum over the members of each one's loss on the rows outside its fold.
 
     A module that is no ensemble counts as one member. ``lessons``, if they are set, have the shape
-    (members, outputs, rows) and stand in for the labels.
+    (members, outputs, rows) and stand in for the labels and the groups.
     """
 
     lessons: Tensor | None = None
@@ -83,8 +83,8 @@ class Objective(Criterion):
         settings: Settings,
     ) -> None:
         super().__init__(fairness_weight, n_outputs)
-        is_ensemble = isinstance(module, Ensemble)
-        self.n_members, self.shapes = (module.n_members, module.shapes) if is_ensemble else (1, [])
+        self.n_members: int = module.n_members if isinstance(module, Ensemble) else 1
+        self.shapes: list[list[int]] = module.shapes if isinstance(module, Ensemble) else []
         self.sizes = [n_outputs, *map(math.prod, self.shapes)]
         self.lasso, self.ridge = settings.lasso, settings.ridge
         copies = [as_penalty(penalty) for _ in range(self.n_members)] if penalty else []
@@ -135,14 +135,18 @@ class Objective(Criterion):
         if self.training:
             by_heads = [
                 target.loss_and_gradient(head.view(target.values.shape))[1].view(head.shape)
-                for head, target in zip(heads, cells, strict=True)
-            ]
+                for head, target in zip(heads, cells, strict=False)
+            ] or map(torch.zeros_like, heads)
             self.engine.backward(torch.cat([by_outputs, *by_heads], 1), by_features)
             self._regularise(module)
         return results
 
     def _targets_of(self, rows: Rows) -> list[Target]:
         """The task's and, in training, each group head's. A batch that comes again has them."""
+        if self.lessons is not None and self.training:
+            # Lessons have the classes' weights in them already.
+            weights = _weighted(self._shares(rows), rows.frequencies)
+            return [Target.of_task(self.lessons[..., rows.places], weights, self.n_outputs)]
         if rows not in self._targets:
             shares = self._shares(rows)
             weights = _weighted(shares, rows.loss_weights)
@@ -151,12 +155,7 @@ class Objective(Criterion):
             for place, shape in enumerate(self.shapes if self.training else ()):
                 cells = _one_hot(rows.cells[:, place], math.prod(shape)).view(*shape, -1)
                 self._targets[rows].append(Target.among_classes(cells, weights))
-        task, *heads = self._targets[rows]
-        if self.lessons is not None and self.training:
-            # Lessons have the classes' weights in them already.
-            weights = _weighted(self._shares(rows), rows.frequencies)
-            task = Target.of_task(self.lessons[..., rows.places], weights, self.n_outputs)
-        return [task, *heads]
+        return self._targets[rows]
 
     def _shares(self, rows: Rows) -> Tensor:
         """(members, 1, n): each row's in each member's mean."""

@@ -1,5 +1,6 @@
 """The penalty that suits a plan's constraints, and the attribute as that penalty sees it."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -42,12 +43,12 @@ class Penalising:
         """λ, for gaps of which the share ``needed`` must be closed.
 
         The penalty is about the square of a gap, so the odds of the share that it closes grow as
-        λ does. That is rounded to a factor of four, so that a path's bounds share two trainings.
+        λ does. They are rounded to a power of two, so that a path's bounds share three trainings.
         """
         share = _PENALTYS_SHARE * needed
-        odds = share / (1 - share)
-        rounded = 2.0 if odds > 1 else 0.5 if odds > 0.25 else 0.0
-        return rounded * _EVEN_WEIGHT * self.new_penalty().gentle_weight
+        power = round(math.log2(max(share / (1 - share), 1e-9)))
+        odds = 0.0 if power < -1 else 2.0 ** min(power, 1)
+        return odds * _EVEN_WEIGHT * self.new_penalty().gentle_weight
 
     def attribute(self, sample: Sample) -> tuple[np.ndarray | None, np.ndarray | None]:
         """With the frequencies of the rows, which are 0 where a single penalty knows no group."""

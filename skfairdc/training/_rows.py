@@ -10,16 +10,13 @@ from typing import Any
 import numpy as np
 import torch
 from skorch.dataset import Dataset
-from torch import Tensor, nn
+from torch import Tensor
 
 from skfairdc.inputs import read_chunks
-from skfairdc.training._devices import device_of, placed
-from skfairdc.training._lookups import Lookups, as_lookups
-from skfairdc.training._runtime import default_modes, threads_for
-
-_CHUNK_CELLS = 2**19  # of inputs made dense at once: enough to spread the cost, and still in cache
-_CHUNK_ROWS = 4096
-_CHUNK_TOKENS = 2**12  # far fewer, since a module makes hundreds of numbers of each
+from skfairdc.running import (
+    chunk_rows,
+    to_device,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +50,7 @@ class Rows(Dataset):
         return self.map(lambda part: part[rows])
 
     def to(self, device: torch.device) -> Rows:
-        return self.map(lambda part: _to(part, device))
+        return self.map(lambda part: to_device(part, device))
 
     def map(self, change: Callable[[Any], Any]) -> Rows:
         return Rows(*(None if part is None else change(part) for part in vars(self).values()))
@@ -112,53 +109,9 @@ class Batches:
         groups = list(batched(batches, self.per_chunk, strict=False))
         picks: list[Any] = [np.concatenate(group) for group in groups]
         if isinstance(self.rows.inputs, Tensor):
-            picks = [_to(each, device) for each in picks]
+            picks = [to_device(each, device) for each in picks]
         with closing(read_chunks(self.rows.inputs, picks)) as chunks:
             for group, picked, inputs in zip(groups, picks, chunks, strict=True):
                 chunk = replace(others[picked], inputs=inputs).to(device)
                 for start, stop in pairwise(accumulate(map(len, group), initial=0)):
                     yield self.feed(chunk[start:stop], training=self.seed is not None)
-
-
-def evaluate(
-    module: nn.Module,
-    function: Callable[[Any, Tensor, Any], Tensor],
-    inputs: Any,
-    device: Any,
-    dim: int = 0,
-    places: Any = slice(None),
-) -> Tensor:
-    """``function(module, inputs[rows], rows)`` for the rows at some ``places``, a chunk at a time.
-
-    A module in training is used where it is; one on the CPU may be copied to ``device``.
-    """
-    with default_modes(), torch.no_grad(), threads_for(module):
-        module = placed(module, device)
-        device = device_of(module)
-        inputs = as_lookups(inputs, module, _CHUNK_ROWS) if device.type == "cpu" else inputs
-        # Lookups make their table anew for each chunk, which must be long enough to repay that.
-        step = max(chunk_rows(inputs), 2 * getattr(inputs, "table_rows", 0))
-        is_all = isinstance(places, slice)
-        starts = range(0, inputs.shape[0] if is_all else len(places), step)
-        spans: list[Any] = [slice(start, start + step) for start in starts]
-        spans = spans if is_all else [places[each] for each in spans]
-        with closing(read_chunks(inputs, spans)) as chunks:
-            pairs = zip(chunks, spans, strict=True)
-            results = [function(module, _to(chunk, device), rows) for chunk, rows in pairs]
-        return torch.cat(results, dim).cpu()
-
-
-def chunk_rows(inputs: Any) -> int:
-    cells = _CHUNK_TOKENS if getattr(inputs, "dtype", None) is np.int64 else _CHUNK_CELLS
-    return max(32, min(_CHUNK_ROWS, cells // math.prod(inputs.shape[1:])))
-
-
-def _to(values: Any, device: torch.device) -> Any:
-    if isinstance(values, Lookups):
-        return values
-    values = torch.as_tensor(values)
-    if device.type != "cpu" and values.dtype == torch.float64:
-        values = values.float()  # Apple's GPUs have no float64, and most others are slow at it
-    if values.is_cpu and device.type == "cuda":
-        values = values.pin_memory()  # or the copy would wait for the GPU
-    return values.to(device, non_blocking=device.type == "cuda")

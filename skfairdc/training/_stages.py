@@ -1,7 +1,8 @@
 """One stage of training, from a module and its objective to what the next stage starts from."""
 
 import copy
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,13 +12,13 @@ import torch
 from torch import nn
 
 from skfairdc.nn.networks import Ensemble
+from skfairdc.running import as_lookups
 from skfairdc.training._checkpoints import Checkpoints
 from skfairdc.training._configuration import Configuration
 from skfairdc.training._engines import LeanEngine
 from skfairdc.training._feed import Feed
 from skfairdc.training._ladder import Rung
-from skfairdc.training._lookups import as_lookups
-from skfairdc.training._net import Net, training
+from skfairdc.training._net import training
 from skfairdc.training._objective import Objective
 from skfairdc.training._penalising import Penalising
 from skfairdc.training._rows import Batches, Rows
@@ -78,12 +79,9 @@ class Stages:
         weight: float,
         start: Trained | None = None,
         stage: int = 0,
-        guide: Callable[[Net], dict[str, Any]] | None = None,
+        lessons: np.ndarray | None = None,
     ) -> Trained:
-        """``module`` is new, or a copy of that of ``start``.
-
-        A ``guide`` takes the steps itself, and returns the weights to keep.
-        """
+        """``module`` is new, or a copy of that of ``start``."""
         generator = torch.Generator().manual_seed(self.seed + 2**31)
         history = list(start.history) if start and stage else []
         weight = start.fairness_weight if start and configuration.dual_step else weight
@@ -95,19 +93,17 @@ class Stages:
             settings = replace(settings, learning_rate=rate, callbacks=checkpoints.others)
             penalty = self.penalising.penalty() if weight or settings.dual_step else None
             objective = Objective(module, penalty, weight, self.n_outputs, settings)
+            if lessons is not None:  # which have no noise to be restrained against
+                objective.lessons, objective.lasso = torch.from_numpy(lessons).to(self.device), 0
             if penalty:
                 objective.prepare(self.rows, generator, self.penalising.names[0])
             batches, validation = self._batches_for(module, configuration, objective, settings)
             is_budget = configuration.max_epochs != "auto"
             steps = self._steps(settings.epochs, len(batches), is_budget)[stage]
             with training(module, objective, batches, validation, settings, steps) as net:
-                if guide:
-                    checkpoints.begin(net, f"{stage}_priced", history, resumes=False)
-                    kept = guide(net)
-                    checkpoints.end(net, is_needed_later=False)
-                    module.load_state_dict(kept)
-                elif checkpoints.begin(net, f"{stage}_{weight}", history, resumes=True):
-                    net.train_until(steps.stop, steps.start)
+                name = f"{stage}_{weight}_{0 if lessons is None else zlib.crc32(lessons.tobytes())}"
+                if checkpoints.begin(net, name, history):
+                    net.run()
                     checkpoints.end(net, is_needed_later=bool(self.lengths))
             history = list(net.history)
         masks = configuration.ticket.finish(module) if configuration.ticket else ()
@@ -123,8 +119,8 @@ class Stages:
         lengths = np.rint(count * shares / (shares.sum() if is_budget else 1)).clip(1).astype(int)
         if is_budget:
             lengths[0] = max(count - lengths[1:].sum(), 1)
-        ends = (self.past_epochs * per_epoch + unit * np.cumsum([0, *lengths])).tolist()
-        return [range(*each) for each in pairwise(ends)]
+        ends = np.cumsum([0, *lengths]).clip(max=count if is_budget else None)
+        return [range(*each) for each in pairwise(self.past_epochs * per_epoch + unit * ends)]
 
     def _trainings(
         self, module: nn.Module, configuration: Configuration, generator: Any, start: Trained | None

@@ -13,6 +13,14 @@ from torch import nn
 
 from skfairdc.inputs import EncodedRows, PixelCache, is_images, take_rows
 from skfairdc.nn.networks import Ensemble
+from skfairdc.running import (
+    LARGE_NETWORK,
+    on_cpu_with_seed,
+    outputs_of,
+    score_members,
+    seeded,
+    training_device,
+)
 from skfairdc.steering import (
     USUAL_MEMBERS,
     Fitted,
@@ -22,22 +30,21 @@ from skfairdc.steering import (
     Scores,
     are_constant,
     fit_to_constraints,
+    teach,
 )
 from skfairdc.training._checkpoints import Checkpoints
 from skfairdc.training._configuration import Configuration, given
-from skfairdc.training._devices import training_device
 from skfairdc.training._ladder import Losses, Rung, climb
-from skfairdc.training._lessons import Lessons
+from skfairdc.training._lessons import LastStep, lessons_of, weighted_by_doubt
 from skfairdc.training._modules import make_members, make_network
 from skfairdc.training._penalising import Penalising
 from skfairdc.training._rows import Rows
-from skfairdc.training._runtime import LARGE_NETWORK, on_cpu_with_seed, seeded
-from skfairdc.training._scoring import outputs_of, score_members
 from skfairdc.training._stages import Stages, Trained
 
 _GLANCE, _GLANCE_AT_IMAGES = 2000, 200  # rows on which a network is seen to be constant
 # The lengths of the later stages, as shares of the first one's.
 _PENALISED, _PRICED = 0.3, 0.6
+_ROUNDS = [0.3] * 6  # under prices, for a network whose last layer cannot finish the work
 
 
 class Trainer:
@@ -64,12 +71,14 @@ class Trainer:
         is_steered = asked.fairness_weight == "auto"
         self._penalises = is_steered and bool(plan.independence()) and not is_harmful
         self._teaches = is_steered and bool(plan.inferred) and not asked.correction
-        later = ((_PENALISED, self._penalises), (_PRICED, self._teaches))
+        later = [_PENALISED] if self._penalises else []
+        if self._teaches:
+            later += [_PRICED] if self._ends_in_a_layer else _ROUNDS
         self.stages = Stages(
             self.rows,
             self.validation if plan.measured.targets is not None else None,
             self.penalising,
-            [length for length, is_planned in later if is_planned],
+            later,
             Checkpoints(asked, self.rows),
             self.device,
             seed,
@@ -99,9 +108,10 @@ class Trainer:
     def steer(self, plan: Plan) -> tuple[Trained, Outcome]:
         """Members of the caller's own, with the correction that they need."""
         fitted, outcome = fit_to_constraints(self, plan)
-        trained = fitted.model
+        trained = fitted.model._replace(history=self._epochs_run)
         if self._teaches and outcome.correction.gains:
-            trained, outcome = self._teach(fitted, plan)
+            trained, outcome = self._teach(trained, fitted, plan, outcome.correction)
+            trained = trained._replace(fairness_weight=fitted.model.fairness_weight)
         trained = trained.inferring([] if self._teaches else self._shapes)
         trained.module.correction = outcome.correction
         return trained, outcome
@@ -113,24 +123,59 @@ class Trainer:
         """Under the penalty. Epochs that the user asked for are spent even if none is needed."""
         weight = self.penalising.weight_for(share)
         if not (self._penalises and (weight or self.asked.max_epochs != "auto")):
+            self._epochs_run = free.model.history
             return free
         if weight not in self._penalised:
             trained = self._further(free.model, 1, weight)
             self._penalised[weight] = Fitted(trained, self._score(trained.module), free.rows, free)
+        self._epochs_run = self._penalised[weight].model.history
         return self._penalised[weight]
 
-    def _teach(self, teacher: Fitted, plan: Plan) -> tuple[Trained, Outcome]:
-        start, taught = teacher.model, teacher.scores
+    def _teach(
+        self, start: Trained, teacher: Fitted, plan: Plan, correction: Any
+    ) -> tuple[Trained, Outcome]:
+        """Trained under the solver's prices, and moved in its rounds until the counts hold."""
+        taught, held_out = teacher.scores, teacher.held_out(plan)
         if self.validation is not None or not isinstance(teacher.rows, slice):
             taught = score_members(start.module, self.rows.inputs, self.rows.folds, self.device)
-        lessons = Lessons(teacher, taught, plan, self._score)
-        trained = self._further(start, len(self.stages.lengths), 0.0, lessons)
-        return trained._replace(fairness_weight=start.fairness_weight), lessons.outcome
+        pupil, stages = start, iter(range(1 + self._penalises, 1 + len(self.stages.lengths)))
 
-    def _further(self, start: Trained, stage: int, weight: float, guide: Any = None) -> Trained:
+        def trained_on(correction: Any) -> tuple[Trained, Scores]:
+            nonlocal pupil
+            if correction.gains:
+                lessons = weighted_by_doubt(lessons_of(taught, correction, plan.training.payoffs))
+                pupil = self._further(pupil, next(stages), 0.0, lessons)
+            return pupil, self._score(pupil.module)._replace(memberships=[])
+
+        if not self._ends_in_a_layer:
+            kept, outcome = teach(held_out, plan, trained_on, len(_ROUNDS))
+            return kept._replace(history=pupil.history), outcome
+        trained_on(correction)
+        inputs = (self.validation or self.rows).inputs
+        last_step = LastStep(pupil.module, inputs, teacher.rows, self.device)
+
+        def stepped_to(correction: Any) -> tuple[Any, Scores]:
+            lessons = lessons_of(teacher.scores, correction, held_out.payoffs)
+            step, outputs = last_step.towards(lessons)
+            return step, Scores(outputs, [], teacher.scores.folds)
+
+        step, outcome = teach(held_out, plan, stepped_to)
+        last_step.take(step, self.rows.sample())
+        return pupil, outcome
+
+    @cached_property
+    def _ends_in_a_layer(self) -> bool:
+        """Whether the members' outputs are those of a linear layer that may be changed freely."""
+        if self.asked.ticket:
+            return False
+        with on_cpu_with_seed(0), torch.no_grad():
+            members: Any = make_members(self.asked, self.rows, self.n_outputs, 1, self._generator())
+            return bool(members.last_layers(self.rows.sample()))
+
+    def _further(self, start: Trained, stage: int, weight: float, lessons: Any = None) -> Trained:
         with self._seeded():
             module = copy.deepcopy(start.module)
-            return self.stages.train(module, self.configuration, weight, start, stage, guide)
+            return self.stages.train(module, self.configuration, weight, start, stage, lessons)
 
     def network(self, weight: float) -> Trained:
         """One network, on all the training rows; or, unconstrained, the ladder's members as one."""

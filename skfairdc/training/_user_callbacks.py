@@ -5,7 +5,7 @@ import re
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatch
 from typing import Any, NamedTuple
 
@@ -59,25 +59,20 @@ def unnamed(callbacks: Iterable[Any]) -> list[Any]:
 
 
 @contextmanager
-def until_a_callback_stops() -> Iterator[None]:
-    """A callback ends a training with a KeyboardInterrupt. One that came of Ctrl-C goes on up."""
-    presses, handler = list[int](), signal.getsignal(signal.SIGINT)
+def presses_of_ctrl_c() -> Iterator[list[int]]:
+    """They are noted, since a callback that ends a training raises a KeyboardInterrupt too."""
+    presses: list[int] = []
+    handler: Any = signal.getsignal(signal.SIGINT)
 
     def note(number: int, frame: Any) -> None:
         presses.append(number)
-        handler(number, frame)  # type: ignore[operator, misc]
+        handler(number, frame)
 
-    can_be_pressed = callable(handler) and threading.current_thread() is threading.main_thread()
-    if can_be_pressed:
-        signal.signal(signal.SIGINT, note)
-    try:
-        yield
-    except KeyboardInterrupt:
-        if presses:
-            raise
-    finally:
-        if can_be_pressed:
-            signal.signal(signal.SIGINT, handler)
+    with ExitStack() as stack:
+        if callable(handler) and threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGINT, handler)
+            signal.signal(signal.SIGINT, note)
+        yield presses
 
 
 def kept_epoch(callbacks: list[Any], history: History) -> dict[str, Any] | None:

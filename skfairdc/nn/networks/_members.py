@@ -71,6 +71,12 @@ class StackedMLP(nn.ModuleList):
             features = features.expand(len(outputs), -1, -1)
         return outputs, features
 
+    def last_layers(self, sample: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Each member's weight and bias from its features to its outputs, if that is one layer."""
+        last: Any = self[-1]
+        is_last = self.feature_place == len(self) - 1
+        return list(zip(last.weight.detach(), last.bias.detach(), strict=True)) if is_last else []
+
     def joined(self) -> MLP:
         """One wider network, whose output is the members' mean."""
         layers: list[Any] = list(self)[::2]
@@ -103,3 +109,19 @@ class Copies(nn.ModuleList):
             torch.stack([as_outputs(outputs, self.n_outputs).T for outputs, _ in results]),
             torch.stack([features.T for _, features in results]),
         )
+
+    def last_layers(self, sample: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """As for ``StackedMLP``. The layers are known by what they make of a ``sample``."""
+        found: list[tuple[Tensor, Tensor]] = []
+        for member in self.eval():
+            outputs, features = forward_with_features(member, sample, self.feature_layer)
+            found += [
+                (layer.weight, layer.bias)
+                for layer in member.modules()
+                if isinstance(layer, nn.Linear)
+                and layer.bias is not None
+                and layer.weight.requires_grad
+                and layer.weight.shape == (outputs[0].numel(), features.shape[1])
+                and torch.allclose(layer(features).flatten(), outputs.flatten())
+            ][-1:]
+        return found if len(found) == len(self) else []

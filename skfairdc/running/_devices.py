@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import nn
 
-from skfairdc.training._runtime import CPU, default_modes, is_small, on_cpu_with_seed
+from skfairdc.running._runtime import CPU, default_modes, is_small, on_cpu_with_seed
 
 # Beside the modules and not in them, so that a copy is never saved, and goes when its module does.
 _kept_copies: WeakKeyDictionary[nn.Module, nn.Module] = WeakKeyDictionary()

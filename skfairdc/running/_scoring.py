@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from skfairdc.nn.networks import Ensemble, as_outputs, logits_of
+from skfairdc.running._chunks import evaluate
+from skfairdc.running._devices import device_of
 from skfairdc.steering import Scores
-from skfairdc.training._devices import device_of
-from skfairdc.training._rows import evaluate
 
 
 def outputs_of(

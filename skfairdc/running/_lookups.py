@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from skfairdc.inputs import EncodedRows, FactoredPlainRows, FactoredRows, PlainRows
-from skfairdc.training._sparse import SparseRows
+from skfairdc.running._sparse import SparseRows
 
 # Where lookups measured faster than a dense product: their fixed cost, and that of each entry.
 _FEWEST_CELLS, _CELLS_PER_ENTRY = 30_000, 4
