@@ -35,12 +35,16 @@ class _LookupRows:
 
     def __getitem__(self, rows: slice | np.ndarray) -> Lookups:
         numbers, slots = self.factored[rows]
-        return Lookups(torch.from_numpy(numbers), SparseRows.of(slots), self)
+        padded = nn.functional.pad(torch.from_numpy(numbers), (0, 1), value=1)
+        return Lookups(padded, SparseRows.of(slots), self)
 
 
 @dataclass(frozen=True)
 class Lookups:
-    """Stands for a tensor of shape (n, width) on the CPU, to a linear layer."""
+    """Stands for a tensor of shape (n, width) on the CPU, to a linear layer.
+
+    The last of its ``numbers`` is 1, so that the bias needs no pass of its own.
+    """
 
     numbers: Tensor
     slots: SparseRows
@@ -59,12 +63,14 @@ class Lookups:
     def linear(self, weight: Tensor, bias: Tensor) -> Tensor:
         """``self @ weight.T + bias``, which autograd does not follow."""
         by_input = weight.detach().T.contiguous()
-        outputs = self.slots.times(self.source.expansion.times(by_input)).add_(bias.detach())
-        return outputs.addmm_(self.numbers.to(weight.dtype), by_input[: self.numbers.shape[1]])
+        of_numbers = torch.cat([by_input[: self.numbers.shape[1] - 1], bias.detach()[None]])
+        outputs = self.slots.times(self.source.expansion.times(by_input))
+        return outputs.addmm_(self.numbers.to(weight.dtype), of_numbers)
 
-    def weight_gradient(self, by_outputs: Tensor) -> Tensor:
-        """``by_outputs.T @ self``, from the gradient of what ``linear`` gave."""
+    def gradients(self, by_outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Of the transposed weight and of the bias, from that of what ``linear`` gave."""
         by_slot = self.slots.transposed.times(by_outputs.contiguous())
         by_input = self.source.expansion.transposed.times(by_slot)
-        by_input[: self.numbers.shape[1]].addmm_(self.numbers.T, by_outputs)
-        return by_input.T
+        by_number = self.numbers.T.mm(by_outputs)
+        by_input[: len(by_number) - 1].add_(by_number[:-1])
+        return by_input, by_number[-1]

@@ -34,7 +34,7 @@ class Opponent(Callback):
     def on_train_begin(self, net: NeuralNet, **_: Any) -> None:
         parameters = [each for each in net.criterion_.parameters() if each.requires_grad]
         # With the usual momentum, the two sides chase each other in circles.
-        self.optimizer_ = Adam(parameters, lr=0.003, betas=(0.5, 0.999), maximize=True, fused=True)
+        self.optimizer_ = Adam(parameters, lr=0.003, betas=(0.5, 0.999), maximize=True)
 
     def on_grad_computed(self, net: NeuralNet, **_: Any) -> None:
         self.optimizer_.step()

@@ -185,6 +185,7 @@ class Configuration:
             schedule=SCHEDULES.get(self.lr_schedule, self.lr_schedule),
             device=device,
             verbose=self.verbose,
+            is_elementwise=isinstance(self.optimizer, str),
             dual_step=self.dual_step,
             lasso=float(lasso),
             ridge=float(ridge),

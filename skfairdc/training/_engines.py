@@ -3,14 +3,17 @@
 Both give the same numbers. Rows are the last axis of all that they give and take.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from skfairdc.nn import MLP, forward_with_features
+from skfairdc.nn.masks import is_masked
 from skfairdc.nn.networks import Ensemble, StackedMLP, as_outputs, logits_of
 from skfairdc.running import mixed_precision
+from skfairdc.training._settings import Settings
 
 
 class AutogradEngine:
@@ -49,29 +52,38 @@ class LeanEngine:
     """The built-in network is so small that autograd would take longer than its arithmetic."""
 
     def __init__(self, module: Any) -> None:
-        is_ensemble = isinstance(module, Ensemble)
-        self.layers = layers_of(module)
-        self.head = module.head if is_ensemble else None
-        self.n_members = module.n_members if is_ensemble else 1
+        self.has_head = isinstance(module, Ensemble)
+        self.layers = layers_of(module) + ([module.head] if self.has_head else [])
+        self.n_members = module.n_members if self.has_head else 1
+        self.is_masked = is_masked(module)
+        if not self.is_masked:
+            # Lookups read the first layer's weights input by input, so they are stored that way.
+            first = self.layers[0].weight
+            first.data = first.data.flatten(0, -2).T.contiguous().T.view(first.shape)
+            self._read_layers()
 
     @staticmethod
-    def suits(module: nn.Module, feature_layer: str | None) -> bool:
+    def suits(module: nn.Module, settings: Settings) -> bool:
         network = module.members if isinstance(module, Ensemble) else module
-        return type(network) in (MLP, StackedMLP) and feature_layer is None
+        is_built_in = type(network) in (MLP, StackedMLP) and settings.feature_layer is None
+        return is_built_in and settings.is_elementwise and settings.device.type == "cpu"
+
+    def _read_layers(self) -> None:
+        self.parameters = [each for layer in self.layers for each in (layer.weight, layer.bias)]
+        self.addresses = [each.data_ptr() for each in self.parameters]
+        weights, biases = self.parameters[::2], self.parameters[1::2]
+        self.weights = [each.detach().view(self.n_members, *each.shape[-2:]) for each in weights]
+        pairs = zip(biases, self.weights, strict=True)
+        self.biases = [bias.detach().view(*weight.shape[:2], 1) for bias, weight in pairs]
 
     def forward(self, inputs: Any) -> tuple[Tensor, None]:
-        layers = self.layers if self.head is None else [*self.layers, self.head]
-        # Read once, since a ticket's layer works its weight out anew each time.
-        self._parameters = [each for layer in layers for each in (layer.weight, layer.bias)]
-        weights = [each.detach() for each in self._parameters[::2]]
-        weights = [each.view(self.n_members, *each.shape[-2:]) for each in weights]
-        biases = [
-            each.detach().view(*weight.shape[:2], 1)
-            for each, weight in zip(self._parameters[1::2], weights, strict=True)
-        ]
-        if self.head is not None:  # it reads what the last layer reads, so they are one product
-            weights[-2:], biases[-2:] = [torch.cat(weights[-2:], 1)], [torch.cat(biases[-2:], 1)]
-
+        # A ticket works its weights out anew each time, and a callback may replace any tensor.
+        if self.is_masked or self.addresses != [each.data_ptr() for each in self.parameters]:
+            self._read_layers()
+        weights, biases = self.weights, self.biases
+        if self.has_head:  # it reads what the last layer reads, so they are one product
+            weights = [*weights[:-2], torch.cat(weights[-2:], 1)]
+            biases = [*biases[:-2], torch.cat(biases[-2:], 1)]
         first = weights[0].flatten(0, 1), biases[0].flatten()
         is_dense = isinstance(inputs, Tensor)
         by_row = nn.functional.linear(inputs, *first) if is_dense else inputs.linear(*first)
@@ -86,22 +98,22 @@ class LeanEngine:
         gradient, found = by_logits, list[Tensor]()
         for weight in self._weights[:0:-1]:
             features = self._features.pop()
-            found[:0] = torch.bmm(gradient, features.mT), gradient.sum(2)
+            found[:0] = torch.bmm(gradient, features.mT), gradient.sum(2, keepdim=True)
             # Laid out as the features are, and those of the first layer lie row by row.
             below = weight.mT.bmm(gradient) if self._features else gradient.mT.bmm(weight).mT
             # A ReLU's derivative is the sign of its output, which is needed no more.
             gradient = features.sign_().mul_(below)
-        inputs, by_unit, shape = self._inputs, gradient.flatten(0, 1), self._weights[0].shape
+        inputs, by_row, shape = self._inputs, gradient.flatten(0, 1).T, self._weights[0].shape
         is_dense = isinstance(inputs, Tensor)
-        by_weight = by_unit.mm(inputs) if is_dense else inputs.weight_gradient(by_unit.T)
-        found[:0] = by_weight.reshape(shape), by_unit.sum(1).view(shape[:2])
-
-        if self.head is not None:
-            n_outputs = [self._parameters[-4].shape[1]]
+        by_input, by_bias = (
+            (inputs.T @ by_row, by_row.sum(0)) if is_dense else inputs.gradients(by_row)
+        )
+        found[:0] = by_input.T.view(shape), by_bias.view(*shape[:2], 1)
+        if self.has_head:
+            n_outputs = [self.weights[-2].shape[1]]
             weights, biases = (each.tensor_split(n_outputs, 1) for each in found[-2:])
             found[-2:] = weights[0], biases[0], weights[1], biases[1]
-        pairs = zip(found, self._parameters, strict=True)
-        _pass_back(self._parameters, [each.contiguous().view_as(own) for each, own in pairs])
+        _pass_back(self.parameters, found)
 
 
 def layers_of(module: Any) -> list[Any]:
@@ -110,15 +122,19 @@ def layers_of(module: Any) -> list[Any]:
     return list(network)[::2]
 
 
-def _pass_back(tensors: Any, gradients: Any) -> None:
+def _pass_back(tensors: Sequence[Any], gradients: Sequence[Any]) -> None:
     """A parameter takes its gradient as it is. Any other tensor hands it on through autograd."""
-    computed = []
+    computed, their_gradients = [], []
     for tensor, gradient in zip(tensors, gradients, strict=True):
         if gradient is None or not tensor.requires_grad:
             continue
-        if tensor.is_leaf:
+        gradient = gradient if gradient.ndim == tensor.ndim else gradient.view_as(tensor)
+        if not tensor.is_leaf:
+            computed.append(tensor)
+            their_gradients.append(gradient)
+        elif gradient.stride() == tensor.stride():
             tensor.grad = gradient
-        else:
-            computed.append((tensor, gradient))
+        else:  # a fused optimiser walks through both in the order of their memory
+            tensor.grad = torch.empty_like(tensor).copy_(gradient)
     if computed:
-        torch.autograd.backward([each[0] for each in computed], [each[1] for each in computed])
+        torch.autograd.backward(computed, their_gradients)

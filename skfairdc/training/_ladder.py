@@ -72,9 +72,7 @@ class Losses(NamedTuple):
         target = Target.of_task(torch.tensor(measured.targets[fitted.rows]), shares, len(outputs))
         # The best constant: a standardised quantity's mean of 0, or the shares of the classes.
         constant = 0.0 if target.is_quantity else target.values.sum(1, True).clip(1e-12).log()
-        held_out, of_constant = (
-            target.loss_and_gradient(each)[0].item() for each in (outputs, 0 * outputs + constant)
-        )
+        held_out, of_constant = (target.loss(x).item() for x in (outputs, 0 * outputs + constant))
         history = fitted.model.history
         steps = [b["train_loss"] for each in history for b in each["batches"] if "train_loss" in b]
         halfway = np.mean(steps[len(steps) // 3 : len(steps) - len(steps) // 3])

@@ -18,6 +18,7 @@ from skfairdc.nn.masks import is_masked, plain_copy
 from skfairdc.running import threads_for
 from skfairdc.training._callbacks import Divergence, DualAscent, Opponent, Progress
 from skfairdc.training._objective import Criterion
+from skfairdc.training._optimizers import Adam
 from skfairdc.training._rows import Batches, Rows
 from skfairdc.training._settings import Settings
 from skfairdc.training._user_callbacks import (
@@ -158,6 +159,17 @@ class Net(NeuralNet):
     def _datasets(self) -> dict[str, Any]:
         validation = self.validation_ and self.validation_.rows
         return {"dataset_train": self.batches_.rows, "dataset_valid": validation}
+
+    def train_step(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
+        """skorch's, which with our own optimiser needs no closure and is a twentieth faster."""
+        if not isinstance(self.optimizer_, Adam):
+            return super().train_step(batch)
+        self.optimizer_.zero_grad()
+        step = self.train_step_single(batch)
+        parameters = self.learnable_
+        self.notify("on_grad_computed", named_parameters=parameters, batch=batch, training=True)
+        self.optimizer_.update()
+        return step
 
     def train_step_single(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
         return self._criterion_of(batch[0], training=True)

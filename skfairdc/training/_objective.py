@@ -41,14 +41,20 @@ class Target(NamedTuple):
         is_coded = not labels.is_floating_point()
         return cls.among_classes(_one_hot(labels, n_outputs) if is_coded else labels, weights)
 
-    def loss_and_gradient(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+    def loss(self, outputs: Tensor) -> Tensor:
         if self.is_quantity:
-            errors = outputs - self.values
-            gradient = 2 * errors * self.weights
-            return (gradient * errors).sum() / 2, gradient
-        logarithms = outputs.log_softmax(-2)
-        loss = -torch.vdot(self.values.flatten(), logarithms.flatten())
-        return loss, logarithms.exp_().mul_(self.weights).sub_(self.values)
+            return ((outputs - self.values).square() * self.weights).sum()
+        return -torch.vdot(self.values.flatten(), outputs.log_softmax(-2).flatten())
+
+    def gradient(self, outputs: Tensor) -> Tensor:
+        if self.is_quantity:
+            return 2 * (outputs - self.values) * self.weights
+        probabilities = outputs.view(self.values.shape).softmax(-2)
+        return probabilities.mul_(self.weights).sub_(self.values).view(outputs.shape)
+
+
+# For as long as a batch lives, since the built-in network's come again in each epoch and stage.
+_kept_targets: WeakKeyDictionary[Rows, list[Target]] = WeakKeyDictionary()
 
 
 class Criterion(nn.Module):
@@ -87,15 +93,16 @@ class Objective(Criterion):
         self.shapes: list[list[int]] = module.shapes if isinstance(module, Ensemble) else []
         self.sizes = [n_outputs, *map(math.prod, self.shapes)]
         self.lasso, self.ridge = settings.lasso, settings.ridge
+        self.has_callbacks = bool(settings.callbacks)
         copies = [as_penalty(penalty) for _ in range(self.n_members)] if penalty else []
         self.penalties: Any = nn.ModuleList(copies)
         self.needs_features = penalty is not None and penalty.needs_features
         needs_more = self.needs_features or (penalty is not None and penalty.needs_inputs)
-        layer = settings.feature_layer
-        self.engine: Any = AutogradEngine(module, n_outputs, self.needs_features, layer)
-        if settings.device.type == "cpu" and LeanEngine.suits(module, layer) and not needs_more:
-            self.engine = LeanEngine(module)
-        self._targets: WeakKeyDictionary[Rows, list[Target]] = WeakKeyDictionary()
+        self.engine: Any = (
+            LeanEngine(module)
+            if LeanEngine.suits(module, settings) and not needs_more
+            else AutogradEngine(module, n_outputs, self.needs_features, settings.feature_layer)
+        )
 
     def prepare(self, rows: Rows, generator: torch.Generator, groups: Sequence[Any]) -> None:
         """Tell the penalties what they will be shown, with the names of the ``groups``."""
@@ -114,9 +121,10 @@ class Objective(Criterion):
         logits, features = self.engine.forward(rows.inputs)
         outputs, *heads = logits.split_with_sizes(self.sizes, 1)
         task, *cells = self._targets_of(rows)
-        loss, by_outputs = task.loss_and_gradient(outputs)
-        results = {"loss": loss / self.n_members, "y_pred": outputs.mean(0).T}
-        by_features = None
+        results = {"loss": task.loss(outputs) / self.n_members}
+        if self.has_callbacks:
+            results["y_pred"] = outputs.mean(0).T
+        by_outputs, by_features = task.gradient(outputs), None
         if self.penalties:
             # Members take turns under the penalty: the same pull on average, for the cost of one.
             member = step % self.n_members
@@ -133,29 +141,30 @@ class Objective(Criterion):
             results["penalty"] = penalty = penalty.detach()
             results["loss"] = results["loss"].add(penalty, alpha=self.first_weight)
         if self.training:
-            by_heads = [
-                target.loss_and_gradient(head.view(target.values.shape))[1].view(head.shape)
-                for head, target in zip(heads, cells, strict=False)
-            ] or map(torch.zeros_like, heads)
+            by_heads = (
+                map(Target.gradient, cells, heads, strict=True)
+                if cells
+                else map(torch.zeros_like, heads)
+            )
             self.engine.backward(torch.cat([by_outputs, *by_heads], 1), by_features)
             self._regularise(module)
         return results
 
     def _targets_of(self, rows: Rows) -> list[Target]:
-        """The task's and, in training, each group head's. A batch that comes again has them."""
+        """The task's and, in training, each group head's."""
         if self.lessons is not None and self.training:
             # Lessons have the classes' weights in them already.
             weights = _weighted(self._shares(rows), rows.frequencies)
             return [Target.of_task(self.lessons[..., rows.places], weights, self.n_outputs)]
-        if rows not in self._targets:
+        if rows not in _kept_targets:
             shares = self._shares(rows)
             weights = _weighted(shares, rows.loss_weights)
-            self._targets[rows] = [Target.of_task(rows.targets, weights, self.n_outputs)]
+            _kept_targets[rows] = [Target.of_task(rows.targets, weights, self.n_outputs)]
             weights = _weighted(shares, rows.frequencies)[:, None]
             for place, shape in enumerate(self.shapes if self.training else ()):
                 cells = _one_hot(rows.cells[:, place], math.prod(shape)).view(*shape, -1)
-                self._targets[rows].append(Target.among_classes(cells, weights))
-        return self._targets[rows]
+                _kept_targets[rows].append(Target.among_classes(cells, weights))
+        return _kept_targets[rows]
 
     def _shares(self, rows: Rows) -> Tensor:
         """(members, 1, n): each row's in each member's mean."""
@@ -200,7 +209,7 @@ class Objective(Criterion):
 
     def __getstate__(self) -> dict[str, Any]:
         """For a checkpoint that pickles the net, which has the module already."""
-        return vars(self) | {"engine": None, "_targets": None}
+        return vars(self) | {"engine": None}
 
 
 def _one_hot(codes: Tensor, n_classes: int) -> Tensor:

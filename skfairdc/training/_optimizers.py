@@ -18,7 +18,8 @@ class Adam(optim.Optimizer):
 
     def __init__(self, params: Iterable[Any], lr: float, **options: Any) -> None:
         usual = {"betas": (0.9, 0.999), "eps": 1e-8, "weight_decay": 0, "maximize": False}
-        super().__init__(params, {"lr": lr, "decoupled_weight_decay": False} | usual | options)
+        usual |= {"decoupled_weight_decay": False, "fused": True, "amsgrad": False}
+        super().__init__(params, {"lr": lr} | usual | options)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         self.param_groups.append(self.defaults | param_group)
@@ -38,24 +39,14 @@ class Adam(optim.Optimizer):
         for group in self.param_groups:
             moving = [each for each in group["params"] if each.grad is not None]
             states = [self._state_of(each) for each in moving]
-            means, squares, steps = (
-                [s[key] for s in states] for key in ("exp_avg", "exp_avg_sq", "step")
-            )
+            tensors = [
+                _in_memory_order(each.data, each.grad, state["exp_avg"], state["exp_avg_sq"])
+                for each, state in zip(moving, states, strict=True)
+            ]
+            lists: Any = [[each[place] for each in tensors] for place in range(4)]
             options = {name: group[name] for name in _OPTIONS}
             options["beta1"], options["beta2"] = group["betas"]
-            gradients = [each.grad for each in moving]
-            with torch.no_grad():
-                adam(
-                    moving,
-                    gradients,
-                    means,
-                    squares,
-                    [],
-                    steps,
-                    fused=True,
-                    amsgrad=False,
-                    **options,
-                )
+            adam(*lists, [], [each["step"] for each in states], **options)
 
     def _state_of(self, parameter: torch.Tensor) -> dict[str, torch.Tensor]:
         if not (state := self.state[parameter]):
@@ -64,9 +55,16 @@ class Adam(optim.Optimizer):
         return state
 
 
-_OPTIONS = "lr", "eps", "weight_decay", "maximize", "decoupled_weight_decay"
+def _in_memory_order(*tensors: torch.Tensor) -> Any:
+    """Flat views of tensors that are laid out alike. The fused step would copy transposed ones."""
+    if tensors[0].is_contiguous() or len({each.stride() for each in tensors}) > 1:
+        return tensors
+    return [each.as_strided((each.numel(),), (1,)) for each in tensors]
+
+
+_OPTIONS = "lr", "eps", "weight_decay", "maximize", "decoupled_weight_decay", "fused", "amsgrad"
 OPTIMIZERS: dict[str, Callable[..., optim.Optimizer]] = {
-    "adamw": partial(Adam, weight_decay=0.01, decoupled_weight_decay=True, fused=True),
-    "adam": partial(Adam, fused=True),
+    "adamw": partial(Adam, weight_decay=0.01, decoupled_weight_decay=True),
+    "adam": Adam,
     "sgd": partial(optim.SGD, momentum=0.9, fused=True),
 }

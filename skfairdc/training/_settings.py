@@ -39,6 +39,7 @@ class Settings:
     schedule: Callable[[float], float]
     device: torch.device
     verbose: int
+    is_elementwise: bool = False  # whether the optimiser takes weights in any layout
     dual_step: float = 0.0
     lasso: float = 0.0
     ridge: float = 0.0

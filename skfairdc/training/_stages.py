@@ -106,6 +106,8 @@ class Stages:
                     net.run()
                     checkpoints.end(net, is_needed_later=bool(self.lengths))
             history = list(net.history)
+        for each in module.parameters():
+            each.data = each.data.contiguous()
         masks = configuration.ticket.finish(module) if configuration.ticket else ()
         weight = objective.fairness_weight.item()
         return Trained(module, history, weight, configuration.rung, *masks)
@@ -139,7 +141,7 @@ class Stages:
         """Of the training rows and of the validation rows. Stages and rungs share them."""
         size, is_lean = settings.batch_size, isinstance(objective.engine, LeanEngine)
         leaves_out = isinstance(module, Ensemble) and module.n_members == 1
-        if (key := (size, is_lean, leaves_out)) in self._batches:
+        if (key := (size, is_lean, leaves_out, objective.n_members)) in self._batches:
             return self._batches[key]
         feed = Feed(module, self.rows, self.device, configuration.augmentations)
 
