@@ -23,6 +23,16 @@ class DistanceCovarianceClassifier(BaseNetworkClassifier):
     {evidence}
     {network}
 
+    See Also
+    --------
+    FairProjectionClassifier : The same constraints, around a classifier of your own.
+    FairNetClassifier : The same network under another penalty.
+    skfairdc.model_selection.fairness_path : One model at many bounds.
+
+    References
+    ----------
+    {references}
+
     Examples
     --------
     >>> from skfairdc.datasets import load_adult
@@ -52,4 +62,22 @@ class DistanceCovarianceRegressor(BaseNetworkRegressor):
         A prediction is ``target_mean_ + target_scale_ * output``.
     {evidence}
     {network}
+
+    See Also
+    --------
+    DistanceCovarianceClassifier : For classes. Its "score_parity" does this for their scores.
+
+    References
+    ----------
+    {references}
+
+    Examples
+    --------
+    >>> from skfairdc.datasets import load_adult
+    >>> adult = load_adult()
+    >>> X, hours = adult.data.drop(columns="hours-per-week"), adult.data["hours-per-week"]
+    >>> model = DistanceCovarianceRegressor(max_gap=0.05, random_state=0)
+    >>> _ = model.fit(X, hours, sensitive_features=adult.sensitive_features)
+    >>> round(model.gap_, 2)
+    0.05
     """

@@ -39,11 +39,13 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
     Parameters
     ----------
     estimator : classifier
-        Four copies are cross-fitted. One is fitted if there are validation rows; or, on three
+        Four copies, or ``cv``, are cross-fitted.
+        One is fitted if there are validation rows; or, on three
         quarters of the rows, if it memorises them or has few distinct probabilities, as a tree
         does. Wrap a fitted one in ``FrozenEstimator``, and give ``fit`` rows that it was not
         trained on. A threshold of its own is kept, unless ``selection_rate`` or ``threshold`` is
         set.
+    {parameters}
     group_estimator : classifier, default=None
         What infers the group. By default the built-in network or, where ``X`` holds documents,
         logistic regression on their words. Wrap a fitted one in ``FrozenEstimator``. Its classes
@@ -52,7 +54,6 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
         The cost of an error on each class. It tilts the probabilities, so it serves a frozen model.
     random_state : int, RandomState or None, default=None
         Of the folds, and of each copy that has no seed of its own.
-    {parameters}
 
     Attributes
     ----------
@@ -60,6 +61,16 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
         The fitted copies. For the groups, the built-in network or a frozen model is one entry.
     {decisions}
     {evidence}
+
+    See Also
+    --------
+    DistanceCovarianceClassifier : The same constraints, on a network that also trains under them.
+    sklearn.frozen.FrozenEstimator : To wrap a classifier that is fitted already.
+
+    References
+    ----------
+    W. Alghamdi et al. (2022). "Beyond Adult and COMPAS: Fair multi-class prediction via
+    information projection". NeurIPS.
 
     Examples
     --------

@@ -47,6 +47,26 @@ class FairRepresentation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     ----------
     module_ : torch module
         From encoded inputs to the posterior's mean, which is what ``transform`` gives.
+
+    See Also
+    --------
+    DistanceCovarianceClassifier : Decisions that hold a bound, which features alone cannot promise.
+
+    References
+    ----------
+    J. Liu et al. (2022). "Fair representation learning: An alternative to mutual information". KDD.
+
+    D. Guo et al. (2022). "Learning fair representations via distance correlation minimization".
+    IEEE Transactions on Neural Networks and Learning Systems.
+
+    Examples
+    --------
+    >>> from skfairdc.datasets import load_adult
+    >>> adult = load_adult()
+    >>> X, sex = adult.data[:2000], adult.sensitive_features[:2000]
+    >>> encoder = FairRepresentation(n_components=4, max_epochs=5, random_state=0)
+    >>> encoder.fit_transform(X, sensitive_features=sex).shape
+    (2000, 4)
     """
 
     method: str = "fairdisco"

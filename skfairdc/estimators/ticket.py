@@ -24,6 +24,7 @@ class FairScratchTicketClassifier(FairNetClassifier):
     ----------
     remaining_ratio : float, default=0.1
         The share of each layer that is kept, as :func:`skfairdc.nn.add_masks` counts it.
+    {parameters}
     init : str or None, default="auto"
         How the weights are drawn: "signed_constant", "kaiming_normal", "kaiming_uniform" or
         "xavier_normal". None keeps those of ``module``. "auto" is "signed_constant", except that
@@ -37,7 +38,6 @@ class FairScratchTicketClassifier(FairNetClassifier):
     hidden_layer_sizes : "auto", int or sequence of int, default="auto"
         "auto" is two layers of 128, or of 256 below a ratio of 0.4%. The head of "resnet18" has
         none, or one of 512 under an adversary.
-    {parameters}
 
     Attributes
     ----------
@@ -46,6 +46,16 @@ class FairScratchTicketClassifier(FairNetClassifier):
     {decisions}
     {evidence}
     {network}
+
+    See Also
+    --------
+    FairNetClassifier : The dense counterpart, whose weights are trained.
+    skfairdc.nn.add_masks : The same search in a loop of your own.
+
+    References
+    ----------
+    P. Tang, W. Yao, Z. Li and Y. Liu (2023). "Fair Scratch Tickets: Finding fair sparse networks
+    without weight training". CVPR.
 
     Examples
     --------

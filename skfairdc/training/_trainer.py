@@ -34,7 +34,7 @@ from skfairdc.steering import (
 )
 from skfairdc.training._checkpoints import Checkpoints
 from skfairdc.training._configuration import Configuration, given
-from skfairdc.training._ladder import Losses, Rung, climb
+from skfairdc.training._ladder import UNHURRIED, USUAL, Losses, Rung, climb
 from skfairdc.training._lessons import LastStep, lessons_of, weighted_by_doubt
 from skfairdc.training._modules import make_members, make_network
 from skfairdc.training._penalising import Penalising
@@ -185,6 +185,8 @@ class Trainer:
             return trained._replace(module=trained.module.members.joined())
         if weight not in self._networks:
             configuration, previous = self.configuration, self.previous
+            if configuration.rung == USUAL:  # on a small table, too few steps for an adversary
+                configuration = replace(configuration, rung=UNHURRIED)
             with self._seeded():
                 module = (
                     copy.deepcopy(previous.module) if previous else self._new_network(configuration)

@@ -98,6 +98,7 @@ def test_weights_are_frequencies_in_the_loss_and_the_penalty(few):
     weights = np.arange(300) % 3
     rows = np.repeat(np.arange(300), weights)
     whole = {"batch_size": 999, "max_epochs": 5, "encoding": None, "weight_decay": 0}
+    whole["hidden_layer_sizes"] = 32
     weighted = fit(few, weights, **whole)
     repeated = fit(few, X=few.X.iloc[rows], y=few.y[rows], z=few.z[rows], **whole)
     for key in ("train_loss", "penalty"):

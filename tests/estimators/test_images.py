@@ -121,7 +121,7 @@ def test_a_fit_decodes_again_only_what_it_has_no_room_for(
 @pytest.mark.filterwarnings("ignore:The model is constant")  # it is hardly trained
 def test_threads_change_no_result_and_stop_at_ctrl_c(faces, tmp_path, monkeypatch):
     monkeypatch.setattr(_files, "_FEWEST_PIXELS_FOR_THREADS", 0)
-    monkeypatch.setattr("skfairdc.training._rows._CHUNK_CELLS", 1)
+    monkeypatch.setattr("skfairdc.running._chunks._CHUNK_CELLS", 1)
     data, before, during = faces(200), threading.enumerate(), []
     files = ImageFiles(save(data.X, tmp_path))
     model = fit(data, files)

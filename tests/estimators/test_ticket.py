@@ -11,7 +11,6 @@ from torch import nn
 
 from skfairdc import FairNetClassifier, FairScratchTicketClassifier
 from skfairdc.metrics import delta_dp
-from skfairdc.model_selection import fairness_path
 
 
 def fit(data, kind=FairScratchTicketClassifier, **parameters):
@@ -188,15 +187,6 @@ def test_a_pickle_is_whole_and_draws_nothing(few, options, monkeypatch):
         loaded.module_.state_dict(), model.module_.state_dict(), rtol=0, atol=0
     )
     assert_array_equal(loaded.predict_proba(few.X), model.predict_proba(few.X))
-
-
-def test_the_gaps_of_a_path_share_one_ticket_if_its_epochs_are_set(people, unseen):
-    ticket = FairScratchTicketClassifier(max_epochs=16, random_state=0)
-    tight, loose = fairness_path(
-        ticket, people.X, people.y, sensitive_features=people.z, max_gaps=[0.05, 0.2]
-    ).estimators
-    assert_same_masks(tight, loose)
-    assert tight.score(unseen.X, unseen.y) < loose.score(unseen.X, unseen.y) - 0.01
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,8 @@ from skorch.callbacks import (
 )
 
 from skfairdc import DistanceCovarianceClassifier, FairnessWarning, FairScratchTicketClassifier
-from skfairdc.metrics import distance_covariance
+from skfairdc.audit import before_and_after
+from skfairdc.metrics import delta_dp, distance_covariance
 from skfairdc.training._feed import Feed
 from skfairdc.training._rows import Batches, Rows
 
@@ -84,12 +85,14 @@ def test_a_checkpoint_holds_the_weights_and_the_multiplier(few, tmp_path):
 
 class PressCtrlC(Callback):
     def on_epoch_end(self, net, **_):
-        signal.default_int_handler(signal.SIGINT, None)
+        signal.raise_signal(signal.SIGINT)
 
 
 def test_ctrl_c_is_not_swallowed(few):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     with pytest.raises(KeyboardInterrupt):
         fit(few, callbacks=[EarlyStopping("train_loss"), PressCtrlC()])
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
 
 
 def test_only_verbose_fits_print(few, capsys):
@@ -100,52 +103,80 @@ def test_only_verbose_fits_print(few, capsys):
 
 
 @pytest.mark.parametrize("n_rows", [1, 64, 65, 9001])
-def test_an_epoch_has_each_row_once_in_even_batches(n_rows):
+@pytest.mark.parametrize("fixed", [False, True])
+def test_an_epoch_has_each_row_once_in_even_batches(n_rows, fixed):
     rows = Rows(np.arange(n_rows, dtype=np.float32)[:, None], np.arange(n_rows))
-    batches = list(
-        Batches(rows, 64, Feed(None, rows, torch.device("cpu"), []), np.random.default_rng(0))
-    )
-    sizes = [len(batch) for batch, _ in batches]
-    assert max(sizes) <= min(64, min(sizes) + 1)
-    assert all((batch.inputs[:, 0] == targets).all() for batch, targets in batches)
-    assert sorted(torch.cat([targets for _, targets in batches]).tolist()) == list(range(n_rows))
+    feed = Feed(None, rows, torch.device("cpu"), [])
+    batches = Batches(rows, np.arange(n_rows), 64, feed, seed=0, fixed=fixed)
+    epoch = [batch.targets.tolist() for batch in batches.of_epoch(1)]
+    assert max(map(len, epoch)) <= min(64, min(map(len, epoch)) + 1)
+    assert sorted(row for batch in epoch for row in batch) == list(range(n_rows))
+    if fixed:
+        batches.keep()
+    assert [batch.inputs[:, 0].tolist() for batch in batches.of_epoch(1, skipped=1)] == epoch[1:]
 
 
 class PowerCut(Callback):
+    def __init__(self, after):
+        self.after = after
+
     def on_epoch_begin(self, net, **_):
-        if len(net.history) == 4:
+        if len(net.history) > self.after:
             raise OSError
 
 
-@pytest.mark.parametrize("kind", [DistanceCovarianceClassifier, FairScratchTicketClassifier])
-@pytest.mark.parametrize("weight", [1, "auto"])
-def test_a_resumed_fit_equals_one_that_was_never_cut(few, tmp_path, kind, weight):
+@pytest.mark.filterwarnings("ignore::skfairdc.FairnessWarning")  # it is hardly trained
+@pytest.mark.parametrize(
+    ("kind", "aim", "after"),
+    [
+        (DistanceCovarianceClassifier, {"fairness_weight": 1, "dual_step": 50}, 4),
+        (FairScratchTicketClassifier, {"fairness_weight": 1, "dual_step": 50}, 4),
+        *((DistanceCovarianceClassifier, {"max_gap": 0.2}, each) for each in (4, 8, 9)),
+        (FairScratchTicketClassifier, {"max_gap": 0.2}, 9),
+        *(
+            (DistanceCovarianceClassifier, {"max_gap": 0.1, "correction": False}, each)
+            for each in (3, 6, 9)
+        ),
+        (FairScratchTicketClassifier, {"max_gap": 0.1, "correction": False}, 4),
+    ],
+)
+def test_a_resumed_fit_equals_one_that_was_never_cut(few, tmp_path, kind, aim, after):
     def run(*callbacks):
-        model = kind(
-            fairness_weight=weight,
-            **{"max_gap": 0.2} if weight == "auto" else {"dual_step": 50},
-            max_epochs=6,
-            callbacks=callbacks,
-            random_state=0,
-        )
+        model = kind(**aim, max_epochs=10, callbacks=callbacks, random_state=0)
         return model.fit(few.X, few.y, sensitive_features=few.z)
 
     checkpoint = Checkpoint(None, dirname=tmp_path)
     with pytest.raises(OSError):  # noqa: PT011
-        run(checkpoint, LoadInitState(checkpoint), PowerCut())
-    first = json.loads((tmp_path / "history.json").read_text())[0]
+        run(checkpoint, LoadInitState(checkpoint), PowerCut(after))
+    saved = json.loads((tmp_path / "history.json").read_text())
     whole, resumed = run(), run(checkpoint, LoadInitState(checkpoint))
+    assert resumed.history_[:after, "dur"] == [each["dur"] for each in saved]
     assert resumed.history_[:, "fairness_weight"] == whole.history_[:, "fairness_weight"]
-    assert resumed.history_[0, "dur"] == first["dur"]
     assert_allclose(resumed.predict_proba(few.X), whole.predict_proba(few.X), atol=1e-6)
-    assert len(run(LoadInitState(checkpoint)).history_) == 12
+    assert len(list(tmp_path.iterdir())) == 4
+    if aim.get("correction", True):
+        assert len(run(LoadInitState(checkpoint)).history_) == 20
 
 
-def test_a_checkpoint_is_not_loaded_into_another_training(few, tmp_path):
-    load = LoadInitState(Checkpoint(None, dirname=tmp_path))
-    for parameters in ({"correction": False}, {"random_state": None}):
-        with pytest.raises(ValueError, match="resumes a single training"):
-            fit(few, fairness_weight="auto", max_epochs=2, callbacks=[load], **parameters)
+def test_what_cannot_be_resumed_is_refused(few, tmp_path):
+    callbacks = [LoadInitState(Checkpoint(None, dirname=tmp_path))]
+    with pytest.raises(ValueError, match="needs a random_state"):
+        fit(few, fairness_weight="auto", callbacks=callbacks, random_state=None)
+    with pytest.raises(ValueError, match="trains twice"):
+        FairScratchTicketClassifier(variant="fine_tuned", callbacks=callbacks).fit(
+            few.X, few.y, sensitive_features=few.z
+        )
+
+
+@pytest.mark.parametrize("keeper", [EarlyStopping, Checkpoint])
+def test_keeping_the_best_epoch_does_not_undo_the_penalty(draw, people, tmp_path, keeper):
+    options = {"dirname": tmp_path} if keeper is Checkpoint else {"patience": 2}
+    callbacks = [keeper(load_best=True, **options)]
+    aim = {"fairness_weight": "auto", "max_gap": 0.05, "max_epochs": 20}
+    model = fit(draw(4000, seed=1), people, callbacks=callbacks, **aim)
+    before = before_and_after(model, people.X)["decision_before"]
+    given = {"sensitive_features": people.z}
+    assert delta_dp(people.y, before, **given) < delta_dp(people.y, people.y, **given) / 2
 
 
 def test_a_checkpoint_of_other_rows_or_settings_is_not_resumed(draw, tmp_path):

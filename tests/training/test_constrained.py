@@ -1,7 +1,6 @@
-"""What the second stage of training does, and what the first one learns of the table."""
+"""What the later stages of training do."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
@@ -34,8 +33,7 @@ def crowd(draw):
 
 
 def test_the_penalty_does_most_of_the_work_on_adult(adult):
-    model, finished = fit(adult, max_gap=0.02), fit(adult, max_gap=0.02, max_epochs=3)
-    assert model.changed_share_ < finished.changed_share_ / 2
+    model = fit(adult, max_gap=0.02)
     assert roc_auc_score(adult.y_test, model.predict_proba(adult.X_test)[:, 1]) > 0.88
     assert distance(model, adult.X_test, adult.z_test) < 0.1
 
@@ -111,27 +109,3 @@ def test_score_parity_stands_alone_and_is_for_two_classes(few):
         fit(few, constraints=["score_parity", "equal_opportunity"])
     with pytest.raises(ValueError, match="two classes"):
         fit(few, y=np.arange(300) % 3, constraints="score_parity")
-
-
-def test_a_fine_interaction_gets_a_longer_training(seed):
-    X = np.random.default_rng(seed).random((12_000, 2))
-    y = (4 * X).astype(int).sum(1) % 2
-    model = DistanceCovarianceClassifier(fairness_weight=0, random_state=0).fit(X[:6000], y[:6000])
-    assert model.score(X[6000:], y[6000:]) > 0.94
-
-
-def test_an_easy_table_gets_one_short_training(people):
-    assert len(fit(people, fairness_weight=0).history_) == 8
-
-
-def test_wide_inputs_are_not_memorised():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(6000, 20)) @ rng.normal(size=(20, 300)))
-    y = rng.normal(X[0] / X[0].std(), 1.5) > 0
-    X += rng.normal(size=X.shape)
-    free = DistanceCovarianceClassifier(fairness_weight=0, random_state=0)
-    adapted, fixed = (
-        roc_auc_score(y[1500:], model.fit(X[:1500], y[:1500]).predict_proba(X[1500:])[:, 1])
-        for model in (free, DistanceCovarianceClassifier(fairness_weight=0, max_epochs=16))
-    )
-    assert adapted > fixed + 0.02

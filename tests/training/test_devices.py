@@ -21,7 +21,8 @@ from skfairdc import (
 from skfairdc.nn import shrink
 from skfairdc.nn.functional import _sorted, distance_correlation, distance_covariance
 from skfairdc.nn.penalties import PENALTIES
-from skfairdc.training import _devices, _feed
+from skfairdc.running import _devices
+from skfairdc.training import _feed
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 GPUS = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
@@ -77,6 +78,7 @@ def test_no_step_reads_from_the_device(few, faces, monkeypatch, parameters, resi
         fit(
             data,
             device="meta",
+            hidden_layer_sizes=32,  # with max_epochs, so that no losses are read to choose one
             optimizer=torch.optim.SGD,
             callbacks=[StopBeforeTheEpochEnds()],
             **parameters,

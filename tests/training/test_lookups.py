@@ -12,7 +12,7 @@ from skfairdc import FairNetClassifier, FairScratchTicketClassifier
 from skfairdc.inputs import PlainEncoder, TableEncoder
 from skfairdc.nn import MLP
 from skfairdc.nn.networks import StackedMLP
-from skfairdc.training._lookups import Lookups, as_lookups
+from skfairdc.running._lookups import Lookups, as_lookups
 
 N = 4000
 
@@ -61,13 +61,12 @@ def test_outputs_and_gradients_equal_the_dense_ones(request, people, table, enco
     module = StackedMLP(3, sizes) if stacked else MLP(sizes)
     lookups = as_lookups(encoded, module, 1000)[rows][100:400]
     assert isinstance(lookups, Lookups)
-    assert lookups.numbers.numel() == 0 or table == "coded"
+    assert lookups.numbers.shape[1] == 1 or table == "coded"
 
-    def results(inputs):
-        outputs = module(inputs)[0] if stacked else module(inputs)
-        return outputs, torch.autograd.grad(outputs.square().mean(), list(module.parameters()))
-
-    torch.testing.assert_close(results(lookups), results(torch.tensor(encoded[rows[100:400]])))
+    dense, by_outputs = torch.tensor(encoded[rows[100:400]]), torch.randn(300, 8) / 10
+    torch.testing.assert_close(module(lookups), module(dense))
+    gradients = dense.T @ by_outputs, by_outputs.sum(0)
+    torch.testing.assert_close(lookups.gradients(by_outputs), gradients, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [FairNetClassifier, FairScratchTicketClassifier])

@@ -1,4 +1,4 @@
-"""The built-in ensemble's hand-written gradients, against autograd on the plain formulas."""
+"""The written-out gradients, against autograd on the plain formulas and in whole fits."""
 
 import copy
 from dataclasses import replace
@@ -6,17 +6,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils import Bunch
+from skorch.callbacks import Callback, Freezer, GradientNormClipping, Unfreezer
 from torch.nn.functional import cross_entropy
 
-from skfairdc import DistanceCovarianceClassifier, FairNetClassifier
+from skfairdc import (
+    DistanceCovarianceClassifier,
+    DistanceCovarianceRegressor,
+    FairNetClassifier,
+    FairScratchTicketClassifier,
+)
 from skfairdc.inputs import TableEncoder
 from skfairdc.nn import Batch, DistanceCovariance, Task
 from skfairdc.nn.networks import Ensemble, StackedMLP
-from skfairdc.training._ensemble_objective import EnsembleObjective
-from skfairdc.training._lean import LeanNet
-from skfairdc.training._lookups import Lookups, as_lookups
-from skfairdc.training._net import Classifier
+from skfairdc.running._lookups import Lookups, as_lookups
+from skfairdc.training._engines import LeanEngine
+from skfairdc.training._objective import Objective
 from skfairdc.training._rows import Rows
 
 N_ROWS, N_MEMBERS, WEIGHT, SPARSITY = 1000, 4, 3.0, 0.01
@@ -44,14 +50,16 @@ def plain_objective(ensemble, rows, member):
     return total + N_MEMBERS * WEIGHT * penalty(batch) + SPARSITY * lasso
 
 
-@pytest.mark.parametrize("kind", [LeanNet, Classifier])
 @pytest.mark.parametrize("n_outputs", [1, 2, 3])
-@pytest.mark.parametrize(("hidden", "looks_up"), [([8], True), ([8], False), ([8, 6, 4], True)])
-def test_a_step_follows_the_gradient_of_the_objective(adult, kind, n_outputs, hidden, looks_up):
+@pytest.mark.parametrize("hidden", [[], [8], [8, 6, 4]], ids=str)
+@pytest.mark.parametrize(("is_lean", "looks_up"), [(True, True), (True, False), (False, False)])
+def test_a_step_has_the_gradient_of_the_objective(adult, n_outputs, hidden, is_lean, looks_up):
     X, y = adult.X[:N_ROWS], adult.y[:N_ROWS].to_numpy()
     encoded = TableEncoder().fit(X, np.eye(2)[y], np.ones(N_ROWS)).rows(X)
     members = StackedMLP(N_MEMBERS, [encoded.shape[1], *hidden, n_outputs])
-    ensemble = Ensemble(members, (N_MEMBERS, n_outputs, hidden[-1]), [(1, 3), (2, 2)])
+    ensemble = Ensemble(
+        members, (N_MEMBERS, n_outputs, [encoded.shape[1], *hidden][-1]), [(1, 3), (2, 2)]
+    )
     rows = Rows(
         torch.from_numpy(encoded[:]),
         torch.randn(N_ROWS) if n_outputs == 1 else torch.randint(n_outputs, (N_ROWS,)),
@@ -63,18 +71,54 @@ def test_a_step_follows_the_gradient_of_the_objective(adult, kind, n_outputs, hi
     )
     expected = copy.deepcopy(ensemble)
     plain_objective(expected, rows, member=1).backward()
-    torch.optim.SGD(expected.parameters(), lr=1).step()
 
-    objective = EnsembleObjective(DistanceCovariance(), WEIGHT, n_outputs, None, SPARSITY)
-    objective.prepare(ensemble, rows, torch.Generator())
+    settings = Bunch(lasso=SPARSITY, ridge=SPARSITY, callbacks=[], feature_layer=None)
+    settings.update(is_elementwise=is_lean, device=torch.device("cpu"))
+    objective = Objective(ensemble, DistanceCovariance(), WEIGHT, n_outputs, settings)
+    objective.prepare(rows, torch.Generator(), ())
     if looks_up:
         rows = replace(rows, inputs=as_lookups(encoded, ensemble, 10**6)[:])
     assert isinstance(rows.inputs, Lookups) == looks_up
-    net = kind(ensemble, objective, optimizer=torch.optim.SGD, lr=1).initialize()
-    net.steps_ = 0
-    with torch.set_grad_enabled(kind is not LeanNet):
-        net.train_step((rows, rows.targets))
-    torch.testing.assert_close(ensemble.state_dict(), expected.state_dict(), atol=1e-5, rtol=1e-4)
+    assert isinstance(objective.engine, LeanEngine) == is_lean
+    objective(ensemble, rows, step=1)
+    found, wanted = ([each.grad for each in own.parameters()] for own in (ensemble, expected))
+    torch.testing.assert_close(found, wanted, atol=1e-5, rtol=1e-4)
+
+
+class ClampWeights(Callback):
+    def on_batch_end(self, net, **_):
+        for weight in net.module_.parameters():
+            weight.data = weight.data.clamp(-0.5, 0.5)
+
+
+@pytest.mark.filterwarnings("ignore::skfairdc.FairnessWarning")  # they are hardly trained
+@pytest.mark.parametrize(
+    "model",
+    [
+        DistanceCovarianceClassifier(max_gap=0.1),
+        DistanceCovarianceClassifier(max_gap=0.1, correction=False),
+        DistanceCovarianceClassifier(
+            max_gap=0.1, callbacks=[Freezer("0.*", at=2), Unfreezer("0.*", at=3)]
+        ),
+        DistanceCovarianceClassifier(
+            fairness_weight=3, callbacks=[GradientNormClipping(0.1), ClampWeights()]
+        ),
+        DistanceCovarianceRegressor(fairness_weight=3, optimizer="sgd"),
+        FairNetClassifier(penalty="adversarial", fairness_weight=1),
+        FairScratchTicketClassifier(fairness_weight=1, variant="fine_tuned"),
+    ],
+)
+def test_the_engine_changes_only_the_speed(people, answer, monkeypatch, model):
+    def answers():
+        model.set_params(max_epochs=4, hidden_layer_sizes=(16, 16), random_state=0)
+        return answer(model.fit(people.X, people.y, sensitive_features=people.z), people.X)
+
+    steps, backward = [], LeanEngine.backward
+    monkeypatch.setattr(LeanEngine, "backward", lambda *given: steps.append(backward(*given)))
+    lean = answers()
+    assert len(steps) >= 4 * 16
+    monkeypatch.setattr(LeanEngine, "suits", lambda *_: False)
+    assert_allclose(answers(), lean, atol=1e-3)
 
 
 def test_the_fitted_weights_share_no_memory(people):
