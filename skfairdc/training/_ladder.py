@@ -53,6 +53,7 @@ UNHURRIED = Rung((32,), 250, 100, 0.02, batches=16)  # where there is nothing to
 _ROWS_AN_INPUT = 3  # with fewer, the usual network is sure to memorise, and slow to show it
 _MEMORISES = 0.8  # the loss on the training rows, as a share of that on the others
 _STILL_LEARNING = 0.2  # the late fall in the loss, as a share of what is left or of the whole fall
+_ONLY_BEGUN = 0.95  # of a constant's loss. Above it, a fine pattern may not have begun to show
 _WORTH_A_STEP = 0.99  # of the held-out loss
 
 
@@ -82,7 +83,7 @@ class Losses(NamedTuple):
     def direction(self) -> int:
         if self.last < _MEMORISES * self.held_out:
             return -1
-        scale = min(self.held_out, self.constant - self.held_out)
+        scale = min(self.held_out, _ONLY_BEGUN * self.constant - self.held_out)
         return int(self.halfway - self.held_out > _STILL_LEARNING * scale)
 
 

@@ -13,7 +13,8 @@ from skfairdc import DistanceCovarianceClassifier
     ("name", "torchs"),
     [("adamw", optim.AdamW), ("adam", optim.Adam), ("sgd", partial(optim.SGD, momentum=0.9))],
 )
-def test_named_optimisers_step_as_torchs_do(few, name, torchs):
+def test_named_optimisers_step_as_torchs_do(monkeypatch, few, name, torchs):
+    monkeypatch.setattr("skfairdc.training._engines.LeanEngine.suits", lambda *_: False)
     model = DistanceCovarianceClassifier(
         fairness_weight=1, max_epochs=2, learning_rate=0.01, weight_decay=0.1, random_state=0
     )
