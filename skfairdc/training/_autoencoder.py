@@ -43,9 +43,9 @@ def train_autoencoder(
         device=training_device(device, make_module),
         verbose=parameters["verbose"],
     )
-    criterion = _EvidenceBound(method, given(parameters["fairness_weight"], _WEIGHTS[method]))
+    weight = given(parameters["fairness_weight"], _WEIGHTS[method])
     with seeded(seed, settings.device), default_modes():
-        module = make_module()
+        module, criterion = make_module(), _EvidenceBound(method, weight)
         feed = Feed(module, rows, settings.device, [])
         batches = Batches(feed.store(rows), np.arange(len(rows)), batch_size, feed, seed)
         steps = range(settings.epochs * len(batches))

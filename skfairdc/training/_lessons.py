@@ -25,7 +25,7 @@ def lessons_of(scores: Scores, correction: Any, payoffs: np.ndarray | None) -> n
     if (n_outputs := scores.outputs.shape[1]) == 1:
         return outputs
     probabilities = softmax(outputs[:, :n_outputs], 1)
-    if payoffs is None:
+    if payoffs is None or not correction.gains:
         return probabilities
     # The probability at which the payoff alone gives the second class the same lead.
     leads = payoffs[:, 1] - payoffs[:, 0]
@@ -81,7 +81,8 @@ class LastStep:
         """Fold it into the last layers. The basis is linear in their inputs and a constant."""
         members: Any = self.ensemble.members
         head, n_outputs = self.ensemble.head, self.outputs.shape[1]
-        for place, (weight, bias) in enumerate(members.last_layers(sample)):
+        layers = members.last_layers(sample)
+        for place, (weight, bias) in zip(range(len(step)), layers, strict=True):
             own = torch.cat([bias.view(-1, 1), weight], 1)
             of_head = torch.cat([head.bias[place], head.weight[place]], 1)
             others = torch.eye(own.shape[1])[1:] if self.is_whole else of_head

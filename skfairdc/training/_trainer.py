@@ -170,7 +170,8 @@ class Trainer:
             return False
         with on_cpu_with_seed(0), torch.no_grad():
             members: Any = make_members(self.asked, self.rows, self.n_outputs, 1, self._generator())
-            return bool(members.last_layers(self.rows.sample()))
+            layers = members.last_layers(self.rows.sample())
+        return any(weight.requires_grad for weight, _ in layers)
 
     def _further(self, start: Trained, stage: int, weight: float, lessons: Any = None) -> Trained:
         with self._seeded():

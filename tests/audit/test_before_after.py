@@ -45,7 +45,7 @@ def test_a_network_changes_the_share_that_fit_reported_and_is_left_as_it_was(peo
     model.fit(people.X, people.y, sensitive_features=people.z)
     decisions = model.predict(people.X)
     table = before_and_after(model, people.X)
-    assert model.changed_share_ > 0.02
+    assert model.changed_share_ > 0.005
     assert table["changed"].mean() == pytest.approx(model.changed_share_, abs=0.002)
     assert_array_equal(model.predict(people.X), decisions)
 

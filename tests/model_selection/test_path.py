@@ -42,7 +42,7 @@ def test_each_model_is_what_its_own_fit_gives(people, unseen, name, values):
     assert not hasattr(MODEL, "module_")
 
 
-def test_all_gaps_share_one_training_and_a_looser_gap_buys_accuracy(adult):
+def test_all_gaps_share_four_trainings_and_a_looser_gap_buys_accuracy(adult):
     trainings = []
 
     class Count(Callback):
@@ -51,7 +51,7 @@ def test_all_gaps_share_one_training_and_a_looser_gap_buys_accuracy(adult):
 
     model = clone(MODEL).set_params(callbacks=[Count()])
     path = fairness_path(model, adult.X, adult.y, sensitive_features=adult.z)
-    assert (len(path.estimators), len(trainings)) == (20, 1)
+    assert (len(path.estimators), len(trainings)) == (20, 4)  # one that is free, and three weights
     scores = [each.score(adult.X_test, adult.y_test) for each in path.estimators[::6]]
     assert (np.diff(scores) > 0).all()
     free = clone(MODEL).set_params(fairness_weight=0).fit(adult.X, adult.y)

@@ -214,6 +214,8 @@ def test_a_constant_model_gets_a_warning(people):
 def test_a_missed_gap_gets_a_warning(people):
     by_proxy = nn.Linear(3, 1)
     by_proxy.load_state_dict({"weight": torch.tensor([[0.0, 1, 0]]), "bias": torch.tensor([-0.5])})
+    by_proxy.requires_grad_(False)
+    by_proxy = nn.Sequential(by_proxy, nn.PReLU())
     stuck = {"module": by_proxy, "encoding": None, "learning_rate": 1e-9, "max_epochs": 1}
     with pytest.warns(FairnessWarning, match=r"was missed.*correction=True"):
         model = fit(people, correction=False, **stuck)

@@ -17,9 +17,8 @@ from skfairdc.steering import (
     RankCorrection,
     Request,
     Scores,
-    hold_out,
-    steer,
 )
+from skfairdc.steering._steering import hold_out, steer
 
 
 @pytest.fixture

@@ -75,7 +75,7 @@ class StackedMLP(nn.ModuleList):
         """Each member's weight and bias from its features to its outputs, if that is one layer."""
         last: Any = self[-1]
         is_last = self.feature_place == len(self) - 1
-        return list(zip(last.weight.detach(), last.bias.detach(), strict=True)) if is_last else []
+        return [(last.weight[m], last.bias[m]) for m in range(len(last.bias))] if is_last else []
 
     def joined(self) -> MLP:
         """One wider network, whose output is the members' mean."""
@@ -120,7 +120,6 @@ class Copies(nn.ModuleList):
                 for layer in member.modules()
                 if isinstance(layer, nn.Linear)
                 and layer.bias is not None
-                and layer.weight.requires_grad
                 and layer.weight.shape == (outputs[0].numel(), features.shape[1])
                 and torch.allclose(layer(features).flatten(), outputs.flatten())
             ][-1:]
