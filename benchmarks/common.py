@@ -73,6 +73,13 @@ def states() -> Data:
     return census(pd.read_parquet(data_path("acs/acsincome_2018_46states.parquet")))
 
 
+@cache
+def posts() -> Data:
+    """Texts, whether each is abusive, and whether it names a race."""
+    frame = pd.read_csv(data_path("posts/posts.csv.xz"))
+    return Data(frame["text"], frame["abusive"].to_numpy(), frame["names_a_race"].to_numpy())
+
+
 def census(frame: pd.DataFrame) -> Data:
     X = frame.drop(columns=["PINCP", "RAC1P", "STATE"], errors="ignore").astype(ACS_CODES)
     return Data(X, frame["PINCP"].to_numpy(int), (frame["RAC1P"] == 1).to_numpy(int))

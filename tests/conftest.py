@@ -105,7 +105,9 @@ def faces():
 
 def quick(kind):
     """Each public estimator, set to fit in a moment, and to steer if it can."""
-    network = FairNetClassifier(fairness_weight=0, max_epochs=3, batch_size=100)
+    network = FairNetClassifier(
+        fairness_weight=0, hidden_layer_sizes=32, max_epochs=3, batch_size=100
+    )
     if kind is skfairdc.FairProjectionClassifier:
         return kind(network, group_estimator=network, max_gap=0.25, random_state=0)
     model = kind(

@@ -43,7 +43,7 @@ def from_format_2(old: dict[str, Any]) -> dict[str, Any]:
         has_folds = old.get("_design", [])[:1] == [True]
         state["cv"] = 4 if has_folds and old["module"] is not None else "auto"
     if "_design" in old:
-        state["_rung"] = (32,), 250, 100, 0.02, 0.0, 0.0, 16
+        state["_rung"] = (32,), 250, 100, 0.02, 0.0, 0.0, 16, 0.5
         state["_design"] = [4 * each for each in old["_design"][:1]] + old["_design"][1:]
     if "_groups" in old:
         state["_attribute_names"] = []

@@ -56,13 +56,15 @@ class HeldOut:
         self._memberships = [_with_pool(each) for each in self.scores.memberships]
         self.uncorrected = self.decide(self.blank)
         self.tallies = [self._tally(place) for place in range(len(plan.criteria))]
-        self.start = read_pool(self.tallies, self.uncorrected, scores.folds)
+        self.start = self._count(self.blank)
 
     def read(self, correction: Any) -> list[Uncertain]:
         """The rates to expect on new rows of the model that predicts: the pool, so corrected."""
-        if correction is self.blank:
-            return self.start
-        return read_pool(self.tallies, self.decide(correction), self.scores.folds)
+        return self.start if correction is self.blank else self._count(correction)
+
+    def _count(self, correction: Any) -> list[Uncertain]:
+        decisions = self.uncorrected if correction is self.blank else self.decide(correction)
+        return read_pool(self.tallies, decisions, self.scores.folds)
 
     def decide(self, correction: Any) -> np.ndarray:
         """(members and pool, n)."""

@@ -16,8 +16,12 @@ from skfairdc.constraints._intervals import Uncertain
 from skfairdc.steering._correction import RankCorrection, quantity_of
 from skfairdc.steering._held_out import HeldOut, are_constant
 from skfairdc.steering._request import EDGES, LEVELS
+from skfairdc.steering._tally import read_pool
 
 _ROWS = 5000  # that are moved at once, or to which a line is fitted
+# (edges, 3): the quantiles at each edge, and a third of the way to either neighbour.
+_CUTS = EDGES[:, None] + np.gradient(EDGES)[:, None] * np.array([-1, 0, 1]) / 3
+_BIN_OF_SLICE = (np.arange(_CUTS.size + 1) + 1) // 3
 
 
 class HeldOutRanks(HeldOut):
@@ -26,11 +30,31 @@ class HeldOutRanks(HeldOut):
     temperature = 1 / unit
 
     def decide(self, correction: Any) -> np.ndarray:
-        """The bin of each row. The edges follow the corrected pool, so no tie can hide a gap."""
+        """The bin of each row."""
+        return _BIN_OF_SLICE[self._slices(correction)]
+
+    def _slices(self, correction: Any) -> np.ndarray:
+        """Finer bins. Their edges follow the corrected pool, so no tie can hide a gap."""
         ranks = self._chances
         if correction.gains:
             ranks = _in_chunks(correction.moved, ranks, self._memberships)
-        return self._quantiles(ranks[-1, 0], EDGES).searchsorted(ranks[:, 0])
+        return self._quantiles(ranks[-1, 0], _CUTS.ravel()).searchsorted(ranks[:, 0])
+
+    def _count(self, correction: Any) -> list[Uncertain]:
+        """Each gap is counted where it is widest near its edge, as predictions come in clumps."""
+        slices, folds = self._slices(correction), self.scores.folds
+        *parities, volume = self.tallies
+        readings = []
+        for tally in parities:
+            known, width = tally.cells.codes >= 0, _CUTS.size + 1
+            places = tally.cells.codes[known] * width + slices[-1, known]
+            weights = None if self.weights is None else self.weights[known]
+            sizes = np.bincount(places, weights, tally.counted.shape[1] * width).reshape(-1, width)
+            below = (sizes.cumsum(1) / sizes.sum(1, keepdims=True).clip(1e-30))[:, :-1]
+            spreads = np.ptp(below[tally.counted.any(0)], axis=0).reshape(_CUTS.shape)
+            widest = spreads.argmax(1) + _CUTS.shape[1] * np.arange(len(_CUTS))
+            readings += read_pool([tally], widest.searchsorted(np.arange(width))[slices], folds)
+        return readings + read_pool([volume], _BIN_OF_SLICE[slices], folds)
 
     def _quantiles(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
         if self.weights is None:

@@ -28,6 +28,9 @@ class Rung(NamedTuple):
         Prices on each input that the first layer reads, and on the last layer's weights.
     batches : int
         Into which a small table is cut.
+    penalised_rate : float
+        The share of the learning rate that the penalty gets. At 0.5, the usual network's few long
+        steps swung the gaps of small tables past 0.
     """
 
     hidden: tuple[int, ...]
@@ -37,19 +40,21 @@ class Rung(NamedTuple):
     lasso: float = 0.0
     ridge: float = 0.0
     batches: int = 8
+    penalised_rate: float = 0.2
 
 
 # The rungs and the thresholds were chosen on the unstarred tables of benchmarks/network.py.
 USUAL = Rung((32,), 250, 8, 0.02)
 LADDER = [
     Rung((), 150, 12, 0.2, lasso=0.005, ridge=0.2),
-    Rung((32,), 150, 10, 0.005, lasso=0.1, ridge=0.1),
+    Rung((32,), 150, 10, 0.005, lasso=0.1, ridge=0.1, penalised_rate=0.5),
     USUAL,
     Rung((64, 32), 1000, 32, 0.02, lasso=0.15, ridge=0.15),
     Rung((64, 32), 3000, 100, 0.02, lasso=0.07, ridge=0.07),
 ]
 BRIEF = Rung((32,), 120, 5, 0.03)  # enough to infer groups
-UNHURRIED = Rung((32,), 250, 100, 0.02, batches=16)  # where there is nothing to choose
+# Where there is nothing to choose: for a module, a ticket, or a size and a length that are given.
+UNHURRIED = Rung((32,), 250, 100, 0.02, batches=16, penalised_rate=0.5)
 _ROWS_AN_INPUT = 3  # with fewer, the usual network is sure to memorise, and slow to show it
 _MEMORISES = 0.8  # the loss on the training rows, as a share of that on the others
 _STILL_LEARNING = 0.2  # the late fall in the loss, as a share of what is left or of the whole fall

@@ -200,12 +200,19 @@ class Objective(Criterion):
 
     @torch.no_grad()
     def _regularise(self, module: Any) -> None:
-        """A group lasso on each input's weights, and a ridge on the last layer's."""
-        if self.lasso and (first := layers_of(module)[0].weight).grad is not None:
-            norms = first.square().sum(-2, keepdim=True).add_(1e-12).sqrt_()
-            first.grad.addcdiv_(first, norms, value=self.lasso)
-        if self.ridge and (last := layers_of(module)[-1].weight).grad is not None:
-            last.grad.add_(last, alpha=self.ridge)
+        """A group lasso on the layers that read the inputs, and a ridge on those that give logits.
+
+        Lessons have no noise to be restrained against.
+        """
+        if not (self.lasso or self.ridge) or self.lessons is not None:
+            return
+        *hidden, last = layers_of(module)
+        tops = [last, module.head] if isinstance(module, Ensemble) else [last]
+        for weight in (each.weight for each in hidden[:1] or tops if each.weight.requires_grad):
+            norms = weight.square().sum(-2, keepdim=True).add_(1e-12).sqrt_()
+            weight.grad.addcdiv_(weight, norms, value=self.lasso)
+        for weight in (each.weight for each in tops if each.weight.requires_grad):
+            weight.grad.add_(weight, alpha=self.ridge)
 
     def __getstate__(self) -> dict[str, Any]:
         """For a checkpoint that pickles the net, which has the module already."""

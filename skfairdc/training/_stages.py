@@ -25,7 +25,7 @@ from skfairdc.training._rows import Batches, Rows
 from skfairdc.training._tickets import Arrays
 
 _MOST_KEPT = 2**23  # inputs and targets, in batches that every epoch uses again: up to 200 MB
-_LATER_RATE = 0.5  # of the learning rate, in a stage that carries on from another
+_PRICED_RATE = 0.5  # of the first stage's learning rate
 
 
 class Trained(NamedTuple):
@@ -89,12 +89,12 @@ class Stages:
         checkpoints = self.checkpoints if configuration.callbacks else Checkpoints(configuration)
         for searching in self._trainings(module, configuration, generator, start):
             settings = configuration.settings(self.rows, self.device, searching)
-            rate = settings.learning_rate * (_LATER_RATE if stage else 1)
+            later = configuration.rung.penalised_rate if lessons is None else _PRICED_RATE
+            rate = settings.learning_rate * (later if stage else 1)
             settings = replace(settings, learning_rate=rate, callbacks=checkpoints.others)
             penalty = self.penalising.penalty() if weight or settings.dual_step else None
             objective = Objective(module, penalty, weight, self.n_outputs, settings)
-            if lessons is not None:  # which have no noise to be restrained against
-                objective.lessons, objective.lasso = torch.from_numpy(lessons).to(self.device), 0
+            objective.lessons = None if lessons is None else torch.tensor(lessons).to(self.device)
             if penalty:
                 objective.prepare(self.rows, generator, self.penalising.names[0])
             batches, validation = self._batches_for(module, configuration, objective, settings)

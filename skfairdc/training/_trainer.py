@@ -121,15 +121,15 @@ class Trainer:
 
     def tighten(self, free: Fitted, share: float) -> Fitted:
         """Under the penalty. Epochs that the user asked for are spent even if none is needed."""
-        weight = self.penalising.weight_for(share)
-        if not (self._penalises and (weight or self.asked.max_epochs != "auto")):
-            self._epochs_run = free.model.history
-            return free
-        if weight not in self._penalised:
-            trained = self._further(free.model, 1, weight)
-            self._penalised[weight] = Fitted(trained, self._score(trained.module), free.rows, free)
-        self._epochs_run = self._penalised[weight].model.history
-        return self._penalised[weight]
+        weight, tightened = self.penalising.weight_for(share), free
+        if self._penalises and (weight or self.asked.max_epochs != "auto"):
+            if weight not in self._penalised:
+                trained = self._further(free.model, 1, weight)
+                scores = self._score(trained.module)
+                self._penalised[weight] = Fitted(trained, scores, free.rows, free)
+            tightened = self._penalised[weight]
+        self._epochs_run = tightened.model.history
+        return tightened
 
     def _teach(
         self, start: Trained, teacher: Fitted, plan: Plan, correction: Any

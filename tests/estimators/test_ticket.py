@@ -147,9 +147,10 @@ def test_a_trained_ticket_is_drawn_from_the_dense_counterpart(few):
 def test_transfer_keeps_the_masks_and_learns_the_new_task(people, draw, unseen, aim):
     source, other = fit(people, **aim), draw(3000, seed=5)
     before = source.predict_proba(people.X)
-    tuned = source.transfer(other.X, 1 - other.y, sensitive_features=other.z)
+    y, y_unseen = (data.merit + 3 * data.X["noise"] > 0 for data in (other, unseen))
+    tuned = source.transfer(other.X, y.astype(int), sensitive_features=other.z)
     assert_same_masks(tuned, source)
-    assert tuned.score(unseen.X, 1 - unseen.y) > 0.77
+    assert tuned.score(unseen.X, y_unseen) > 0.85 > 0.7 > source.score(unseen.X, y_unseen)
     assert_array_equal(source.predict_proba(people.X), before)
     assert (tuned.variant, tuned.warm_start) == ("fine_tuned", False)
 

@@ -43,8 +43,9 @@ def plain_objective(ensemble, rows, member):
             losses = losses - of_its_cell * rows.frequencies * (codes >= 0)
         total = total + (losses * seen).mean() * N_MEMBERS / (N_MEMBERS - 1)
     batch = Batch(logits=outputs[member].T, attribute=rows.attribute, weights=rows.folds != member)
-    first, last = ensemble.members[0].weight, ensemble.members[-1].weight
-    lasso = first.norm(dim=1).sum() + last.square().sum() / 2
+    tops = ensemble.members[-1].weight, ensemble.head.weight
+    firsts = tops if len(ensemble.members) == 1 else [ensemble.members[0].weight]
+    lasso = sum(w.norm(dim=1).sum() for w in firsts) + sum(w.square().sum() / 2 for w in tops)
     penalty = DistanceCovariance()
     penalty.prepare(Task(outputs.shape[1], 2))
     return total + N_MEMBERS * WEIGHT * penalty(batch) + SPARSITY * lasso

@@ -55,8 +55,8 @@ def test_the_frequencies_of_words_get_a_linear_model_as_good_as_a_tuned_one(seed
 
 
 def test_a_value_that_is_given_is_kept_on_every_rung(seed):
-    board = np.random.default_rng(seed).random((3000, 2))
-    y = (3 * board).astype(int).sum(1) % 2
+    board = np.random.default_rng(seed).random((5000, 2))
+    y = (4 * board).astype(int).sum(1) % 2
     sized, timed = free(hidden_layer_sizes=24).fit(board, y), free(max_epochs=5).fit(board, y)
     assert sized.module_[0].out_features == 4 * 24
     assert len(sized.history_) > 8

@@ -54,6 +54,7 @@ class CountRows(Callback):
 )
 def test_max_epochs_is_the_whole_budget(people, aim, max_epochs):
     CountRows.seen = 0
+    people.X["proxy"] += 2 * people.X["noise"] ** 2  # or the penalty alone might meet the bound
     model = fit(people, max_epochs=max_epochs, callbacks=[CountRows()], **aim)
     assert model.history_[:, "epoch"] == list(range(1, max_epochs + 1))
     assert CountRows.seen == max_epochs * len(people.y)
@@ -68,7 +69,7 @@ def convolutional():
 def test_within_a_budget_the_penalty_closes_half_of_the_gap(draw, faces, module):
     train, new = ((faces if module else draw)(4000, seed) for seed in (0, 1))
     options = {"module": module, "max_epochs": 10, "learning_rate": 0.02}
-    before = before_and_after(fit(train, cv=0.5, **options), new.X)["decision_before"]
+    before = before_and_after(fit(train, **options), new.X)["decision_before"]
     assert gap(new, before) < gap(new, fit(train, fairness_weight=0, **options).predict(new.X)) / 2
 
 
