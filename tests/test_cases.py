@@ -334,7 +334,8 @@ def test_extreme_values_do_not_flatten_a_column(estimator, people, spoil):
     X = spoil(people.X, np.random.default_rng(0))
     # No column tells of this label by itself, so no bins can stand in for its values.
     y = (people.X["skill"] * people.X["noise"] > 0).astype(int)
-    estimator.set_params(**{"max_epochs": 20} if hasattr(estimator, "max_epochs") else {})
+    larger = {"max_epochs": 10, "hidden_layer_sizes": 128}  # a ticket keeps a tenth of its weights
+    estimator.set_params(**larger if hasattr(estimator, "max_epochs") else {})
     assert np.mean((fit(estimator, people, X, y).predict(X) > 0.5) == y) > 0.85
 
 

@@ -84,14 +84,14 @@ def check_batch(
     sample = read_sample(
         X, y, sample_weight, *options, groups=groups, documents=model._on_documents
     )
-    rows = _Rows(model, sample, X, sensitive_features, sample_weight)
+    rows = _CheckedBatch(model, sample, X, sensitive_features, sample_weight)
     columns = ["constraint", "asked", "measured", "low", "high", "verdict"]
     table = pd.DataFrame(rows.findings(), columns=columns)
     return BatchCheck(table, None if reference is None else _drift(model, reference, X))
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _CheckedBatch:
     """The ``sample`` has the rows of positive weight, and the rest is as it was given."""
 
     model: Any

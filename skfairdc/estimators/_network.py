@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from skfairdc._threads import serial_numpy
 from skfairdc._warnings import warn
 from skfairdc.estimators._idle import check_promises
+from skfairdc.estimators._rules import NETWORK_RULES
 from skfairdc.estimators._steered import BaseSteered, DecidingMixin, FitRows
 from skfairdc.inputs import (
     ImageEncoder,
@@ -26,11 +27,11 @@ from skfairdc.inputs import (
     from_torch,
     is_images,
     read_quantities,
+    take_rows,
 )
 from skfairdc.running import default_modes, kept_placed, outputs_of
-from skfairdc.steering import CONSTANT, Labelled, Outcome, Plan, measure
+from skfairdc.steering import CONSTANT, Labelled, Outcome, Plan, are_constant, measure
 from skfairdc.training import (
-    NETWORK_RULES,
     Configuration,
     Rung,
     Trained,
@@ -38,6 +39,8 @@ from skfairdc.training import (
     plain_encoder,
     summary,
 )
+
+_GLANCE, _GLANCE_AT_IMAGES = 2000, 200  # rows on which a network is seen to be constant
 
 
 # A dataclass writes the constructor that only stores, and lets subclasses add parameters.
@@ -157,7 +160,9 @@ class BaseNetwork(BaseSteered):
             plan.warn_of_duplicates()
         previous = self._previous() if self.warm_start and self.__sklearn_is_fitted__() else None
         configuration = Configuration.of(self.get_params(deep=False))
-        return Trainer(configuration, plan, self.encoder_, self._seed, previous)
+        trainer = Trainer(configuration, plan, self.encoder_, self._seed, previous)
+        trainer.choose_rung()
+        return trainer
 
     def _train_at_weight(
         self, trainer: Trainer, plan: Plan, needs_folds: bool, always_measures: bool
@@ -173,14 +178,26 @@ class BaseNetwork(BaseSteered):
             if has_claims and (plan.validation or always_measures):
                 measured = trainer.measured(weight)
         is_by_scores = request.selection_rate is None and request.objective is None
-        if is_by_scores and trainer.is_constant(trained.module):
+        if is_by_scores and self._is_constant(trained.module, plan, trainer.device):
             warn(CONSTANT)
         return trained, measure(measured.held_out(plan), plan) if measured else None
+
+    def _is_constant(self, module: nn.Module, plan: Plan, device: Any) -> bool:
+        """Whether its predictions hardly vary, on a sample of the training rows."""
+        X, targets, request = plan.training.sample.X, plan.training.targets, plan.request
+        size = _GLANCE_AT_IMAGES if is_images(X) else _GLANCE
+        picked = np.sort(np.random.default_rng(0).permutation(len(targets))[:size])
+        inputs = self.encoder_.rows(take_rows(X, picked))
+        outputs = outputs_of(module, inputs, request.n_outputs, device).T.numpy()
+        if request.n_outputs == 1:
+            return are_constant(outputs[0], targets)
+        decisions = (outputs - request.fixed_anchor()[:, None]).argmax(0)
+        return are_constant(decisions, targets, request.has_operating_point)
 
     def _check_warm_start(self, plan: Plan, trainer: Trainer, is_ensemble: bool) -> None:
         shapes = [list(source.shape) for source in plan.inferred] if self.correction else []
         design = [plan.validation is None and trainer.cv, shapes] if is_ensemble else []
-        rows = trainer.fingerprint() if is_ensemble else None
+        rows = plan.fingerprint() if is_ensemble else None
         if trainer.previous is not None and (
             design != self._design or self._rows not in (None, rows)
         ):

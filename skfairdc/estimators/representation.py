@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from skfairdc._threads import serial_numpy
 from skfairdc.estimators._base import BaseFair
 from skfairdc.estimators._docs import documented
+from skfairdc.estimators._rules import NETWORK_RULES
 from skfairdc.inputs import TableEncoder, as_table, check_parameters, check_same_order, read_sample
 from skfairdc.running import outputs_of
 from skfairdc.steering import warn_of_duplicates
-from skfairdc.training import NETWORK_RULES, train_autoencoder
+from skfairdc.training import train_autoencoder
 
 
 @documented

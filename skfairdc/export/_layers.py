@@ -95,12 +95,12 @@ class TableInputs(nn.Module):
         spans += [span for each in encoder.edges_.items() for span in Span.bins(*each)]
         self.within = Within(spans) if spans else None
 
-    def forward(self, table: Tensor) -> Tensor | _Lookups:
+    def forward(self, table: Tensor) -> Tensor | _GraphLookups:
         parts = self.numbers(table[: self.n_numbers]) if self.n_numbers else []
         parts += [] if self.within is None else [self.within(table)]
         parts = [part.to(self.dtype) for part in parts]
         if self.takes_lookups:
-            return _Lookups(self, parts, table[self.n_numbers :], self.dtype)
+            return _GraphLookups(self, parts, table[self.n_numbers :], self.dtype)
         if self.bin_inputs:
             sizes = [each.shape[1] for each in self.bin_inputs]
             one_hot, *bins = parts.pop().split([self.n_one_hot, *sizes])
@@ -109,7 +109,7 @@ class TableInputs(nn.Module):
 
 
 @dataclass(frozen=True)
-class _Lookups:
+class _GraphLookups:
     """Stands for the inputs (n, width) to a linear layer. What it does to weights is done once."""
 
     source: TableInputs

@@ -107,8 +107,8 @@ def _best_paid(graph: Graph, model: Any, probabilities: str, outputs: str) -> st
     # The sum of the bonus alone, or of no column where there is no correction.
     leads = graph("ReduceSum", graph("Slice", outputs, [2], [3], [1]), [1])
     for label, (first, second) in enumerate(by_class):
-        chances = graph("Gather", probabilities, [label], axis=1)
-        leads = graph("Add", leads, graph("Mul", chances, graph("Sub", second, first)))
+        probability = graph("Gather", probabilities, [label], axis=1)
+        leads = graph("Add", leads, graph("Mul", probability, graph("Sub", second, first)))
     codes = graph("Cast", graph("Greater", leads, model._hurdle), to=TensorProto.INT64)
     for name in sorted(names):
         check = graph.refuse(

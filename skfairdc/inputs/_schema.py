@@ -22,7 +22,7 @@ from skfairdc.inputs._columns import (
 from skfairdc.inputs._containers import Table
 from skfairdc.inputs._refusals import Refusals
 from skfairdc.inputs._spelling import meaning
-from skfairdc.inputs._surprises import Batch, Coded, Usual
+from skfairdc.inputs._surprises import Coded, ReadTable, Usual
 
 _MOST_CATEGORIES = 5000
 _FEWEST_ROWS = 10  # of a category with an input of its own
@@ -84,7 +84,7 @@ class Schema:
         schema = cls(numeric, np.array(times, bool), categories, None)  # type: ignore[arg-type]
         return replace(schema, usual=Usual.of(schema.batch(X)))
 
-    def read(self, X: Table) -> Batch:
+    def read(self, X: Table) -> ReadTable:
         """``X`` as numbers and codes, with a message if it is unlike the training rows."""
         batch = self.batch(X)
         self.usual.check(batch)
@@ -107,14 +107,14 @@ class Schema:
             frame.isetitem(position, values)
         return frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
 
-    def batch(self, X: Table) -> Batch:
+    def batch(self, X: Table) -> ReadTable:
         """``X`` as numbers and codes."""
         coded = []
         for position, categories in self.categories.items():
             rows, distinct = distinct_values(column(X, position))
             codes = np.array([categories.code(value) for value in distinct], np.int32)
             coded.append(Coded(position, categories, distinct, codes, rows))
-        return Batch(X, self.numeric, read_numbers(X, self.numeric, self.times), coded)
+        return ReadTable(X, self.numeric, read_numbers(X, self.numeric, self.times), coded)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain lists and arrays, for saving."""

@@ -170,7 +170,7 @@ def read_attribute(
 
 
 def _check_no_probabilities(attribute: Attribute, types: list[str]) -> None:
-    """Refuse fractions that were not declared a quantity, if they may be chances of a group."""
+    """Refuse fractions that were not declared a quantity, if they may be a group's probability."""
     guessed = {
         place: column
         for place, column in enumerate(attribute.columns)

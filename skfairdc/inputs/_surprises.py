@@ -42,7 +42,7 @@ class Coded(NamedTuple):
         return np.array([code in missing for code in self.codes.tolist()])
 
 
-class Batch(NamedTuple):
+class ReadTable(NamedTuple):
     """A table that has been read: the columns at the positions ``numeric``, and the others."""
 
     X: Table
@@ -85,7 +85,7 @@ class Usual:
     has_blank_rows: bool
 
     @classmethod
-    def of(cls, batch: Batch) -> Self:
+    def of(cls, batch: ReadTable) -> Self:
         numbers = _sample(batch.numbers, 10)
         missing = np.isnan(numbers)
         low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
@@ -102,7 +102,7 @@ class Usual:
         has_blank_rows = bool(by_chance or len(batch.blank_rows()))
         return cls(np.array(rates), low - margin, high + margin, has_blank_rows)
 
-    def check(self, batch: Batch) -> None:
+    def check(self, batch: ReadTable) -> None:
         if CHECKED in getattr(batch.X, "attrs", ()):
             return
         findings = [*self._about_numbers(batch), *self._about_categories(batch)]
@@ -121,7 +121,7 @@ class Usual:
                 f"on. {'. '.join(findings[:10])}. Prepare X as it was for fit, or fit again."
             )
 
-    def _about_numbers(self, batch: Batch) -> Iterator[str]:
+    def _about_numbers(self, batch: ReadTable) -> Iterator[str]:
         if batch.X.shape[0] < _FEWEST_ROWS or not len(batch.numeric):
             return
         numbers = _sample(batch.numbers, 1)
@@ -137,7 +137,7 @@ class Usual:
                 "of rows"
             )
 
-    def _about_categories(self, batch: Batch) -> Iterator[str]:
+    def _about_categories(self, batch: ReadTable) -> Iterator[str]:
         n_rows, rates = batch.X.shape[0], self.missing_rates[len(batch.numeric) :]
         for each, rate in zip(batch.coded, rates, strict=True):
             if n_rows < _FEWEST_ROWS and each.codes.min() > UNSEEN:

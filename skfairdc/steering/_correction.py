@@ -73,11 +73,11 @@ class Correction:
         logits = outputs.mean(0)
         if not self.gains:
             return logits
-        chances = self.chances(logits, xp)
-        bonuses = bonuses_of(self.gains, chances, [each.mean(0) for each in memberships], xp)
+        probabilities = self.probabilities(logits, xp)
+        bonuses = bonuses_of(self.gains, probabilities, [each.mean(0) for each in memberships], xp)
         if self.has_payoff:
             return xp.concatenate([logits, xp.zeros_like(logits[1:]) + bonuses[1:] - bonuses[:1]])
-        worths = self.worths(chances, xp)
+        worths = self.worths(probabilities, xp)
         totals = worths + bonuses
         # Each class's probability shrinks by its regret, which is 0 for the best decision alone.
         # With no bonus all shrink alike, and no bonus can push a probability to 0 or 1.
@@ -85,13 +85,13 @@ class Correction:
         shrunk = xp.log(worths + _TINY) - xp.log(worths + regrets + _TINY)
         return shrunk + like(self.anchor, logits, xp)[:, None]
 
-    def chances(self, logits: Any, xp: Any = np) -> Any:
+    def probabilities(self, logits: Any, xp: Any = np) -> Any:
         return softmax(logits - like(self.tilt, logits, xp)[:, None], xp)
 
-    def worths(self, chances: Any, xp: Any = np) -> Any:
+    def worths(self, probabilities: Any, xp: Any = np) -> Any:
         """At a threshold t, a right selection is worth 1 − t and a right refusal t, times two."""
         worth = np.exp(self.tilt - self.anchor)
-        return chances * like(worth / worth.mean(), chances, xp)[:, None]
+        return probabilities * like(worth / worth.mean(), probabilities, xp)[:, None]
 
 
 @dataclass(frozen=True)
@@ -138,17 +138,19 @@ class RankCorrection:
         return steps @ softmax(totals, xp) + (ranks - inside)
 
 
-def bonuses_of(gains: list[np.ndarray], chances: Any, memberships: list[Any], xp: Any = np) -> Any:
-    """(..., decisions, n). The ``chances`` are read only where a gain depends on the label."""
+def bonuses_of(
+    gains: list[np.ndarray], probabilities: Any, memberships: list[Any], xp: Any = np
+) -> Any:
+    """(..., decisions, n). ``probabilities`` is read only if a gain depends on the label."""
     *tables, common = gains
-    bonuses = like(common[:, 0].T, chances, xp)
+    bonuses = like(common[:, 0].T, probabilities, xp)
     if len(common) > 1:
-        bonuses = bonuses @ chances
+        bonuses = bonuses @ probabilities
     for table, membership in zip(tables, memberships, strict=True):
         n_labels, n_cells, n_decisions = table.shape
-        joint = membership * chances[..., None, :] if n_labels > 1 else membership
+        joint = membership * probabilities[..., None, :] if n_labels > 1 else membership
         flat = joint.reshape((*joint.shape[:-3], n_labels * n_cells, -1))
-        bonuses = bonuses + like(table.reshape(-1, n_decisions).T, chances, xp) @ flat
+        bonuses = bonuses + like(table.reshape(-1, n_decisions).T, probabilities, xp) @ flat
     return bonuses
 
 

@@ -48,11 +48,13 @@ class HeldOut:
             None if each is None else each[..., rows] for each in (*parts, sample.weights)
         )
         self.costs = np.ones(len(scores.folds)) if costs is None else costs
-        if (chances := plan.chances) is not None:
-            self.weights = sample.row_weights[rows] / chances[rows]
-            self.costs = self.costs / chances[rows]
+        if (rates := plan.sampling_rates) is not None:
+            self.weights = sample.row_weights[rows] / rates[rows]
+            self.costs = self.costs / rates[rows]
         self.blank = self._blank()
-        self._chances, self._worths = self._chances_and_worths(_with_pool(scores.outputs))
+        self._probabilities, self._worths = self._probabilities_and_worths(
+            _with_pool(scores.outputs)
+        )
         self._memberships = [_with_pool(each) for each in self.scores.memberships]
         self.uncorrected = self.decide(self.blank)
         self.tallies = [self._tally(place) for place in range(len(plan.criteria))]
@@ -72,7 +74,7 @@ class HeldOut:
         if is_binary := totals.shape[1] == 2:  # half the work, on the second's lead alone
             totals, gains = totals[:, 1:] - totals[:, :1], [np.diff(each) for each in gains]
         if gains:
-            totals = totals + bonuses_of(gains, self._chances, self._memberships)
+            totals = totals + bonuses_of(gains, self._probabilities, self._memberships)
         return (totals[:, 0] > 0).view(np.int8) if is_binary else totals.argmax(1)
 
     def rule(self) -> SoftRule:
@@ -119,7 +121,9 @@ class HeldOut:
         # Under a payoff the anchor is in its units: what a selection must be expected to earn.
         pool = self.scores.outputs.mean(0)
         leads = (
-            pool if self.payoffs is None else expected_payoffs(blank.chances(pool), self.payoffs)
+            pool
+            if self.payoffs is None
+            else expected_payoffs(blank.probabilities(pool), self.payoffs)
         )
         return replace(blank, anchor=self._budget_anchor(leads))
 
@@ -129,12 +133,14 @@ class HeldOut:
         leads = outputs[request.favourable] - outputs[1 - request.favourable]
         return request.anchor(_cut(leads, request.selection_rate, self.weights))
 
-    def _chances_and_worths(self, outputs: np.ndarray, rows: Any = slice(None)) -> tuple[Any, Any]:
-        chances = self.blank.chances(outputs)
+    def _probabilities_and_worths(
+        self, outputs: np.ndarray, rows: Any = slice(None)
+    ) -> tuple[Any, Any]:
+        probabilities = self.blank.probabilities(outputs)
         if self.payoffs is None:
-            return chances, self.blank.worths(chances)
-        worths = expected_payoffs(chances, self.payoffs[..., rows])
-        return chances, worths - self.blank.anchor[:, None]
+            return probabilities, self.blank.worths(probabilities)
+        worths = expected_payoffs(probabilities, self.payoffs[..., rows])
+        return probabilities, worths - self.blank.anchor[:, None]
 
     def _tally(self, place: int) -> Tally:
         plan, partition = self.plan, self.plan.places[place]
@@ -157,15 +163,15 @@ class HeldOut:
         share = max(_SOLVED_ROWS / n_rows, _SOLVED_IN_A_CELL / max(fewest, 1))
         rows = np.flatnonzero(np.random.default_rng([n_rows, 3]).random(n_rows) < share)
         outputs, *memberships = (each[0][..., rows] for each in self._own)
-        chances, worths = self._chances_and_worths(outputs, rows)
-        joints = [self.plan.joint(p, chances, memberships) for p in range(len(self.tallies))]
+        probabilities, worths = self._probabilities_and_worths(outputs, rows)
+        joints = [self.plan.joint(p, probabilities, memberships) for p in range(len(self.tallies))]
         weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
         return worths / self.unit, joints, weights / weights.sum()
 
 
-def expected_payoffs(chances: np.ndarray, payoffs: np.ndarray) -> np.ndarray:
-    """Of each decision, from chances (..., labels, n) and payoffs (labels, decisions, n)."""
-    return np.einsum("...yn,ydn->...dn", chances, payoffs)
+def expected_payoffs(probabilities: np.ndarray, payoffs: np.ndarray) -> np.ndarray:
+    """Of each decision, from probabilities (..., labels, n) and payoffs (labels, decisions, n)."""
+    return np.einsum("...yn,ydn->...dn", probabilities, payoffs)
 
 
 def are_constant(predictions: np.ndarray, targets: np.ndarray, is_chosen: bool = False) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import zlib
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -67,8 +68,9 @@ class Plan:
         For each partition, the cells of the rows.
     sources : list of Source
         Those that are inferred come first.
-    chances : array or None
-        Each measured row's of being steered on, if there are too many. Large cells give way.
+    sampling_rates : array or None
+        The probability that a measured row is steered on, if there are too many. Large cells
+        are thinned most.
     """
 
     def __init__(self, request: Request, training: Labelled, validation: Labelled | None) -> None:
@@ -92,7 +94,7 @@ class Plan:
         if validation is not None:
             self._check_no_group_is_absent()
         self.sources = self._sources()
-        self.chances = self._chances()
+        self.sampling_rates = self._sampling_rates()
 
     def blind(self) -> Plan:
         """For a model that neither infers the groups nor reads them."""
@@ -164,6 +166,14 @@ class Plan:
         folds = Folds(int(cv), dealt, scored, dealt[scored])
         return folds if cv > 1 else folds.first_alone()
 
+    def fingerprint(self) -> int | None:
+        """Of what the folds depend on, which a warm start must share."""
+        if self.validation is not None:
+            return None
+        persons = self.training.sample.persons
+        keys = [*self.training_codes, self.training.targets, *([persons.codes] if persons else [])]
+        return zlib.crc32(b"".join(key.tobytes() for key in keys))
+
     @property
     def tilt(self) -> np.ndarray:
         """What class weights add to the logits of a model that is fitted under them."""
@@ -184,16 +194,18 @@ class Plan:
         persons = None if sample.persons is None else sample.persons.codes
         return Cells(self.measured_codes[partition], shape, labels, sample.weights, persons)
 
-    def joint(self, place: int, chances: np.ndarray, memberships: list[np.ndarray]) -> np.ndarray:
+    def joint(
+        self, place: int, probabilities: np.ndarray, memberships: list[np.ndarray]
+    ) -> np.ndarray:
         """(cells, labels, n): the probability of each cell and label that a criterion counts."""
         partition, needs_labels = self.places[place], self.criteria[place].needs_labels
         n_cells = np.prod(self.partitions[partition].shape)
         # With no source, nothing tells the cells apart.
-        given: Any = np.full((1, n_cells, chances.shape[1]), 1 / n_cells)
+        given: Any = np.full((1, n_cells, probabilities.shape[1]), 1 / n_cells)
         if own := self._sources_of(partition):
             given = sum(memberships[at][:, each.columns] * each.shares[:, None] for at, each in own)
         if needs_labels or len(given) > 1:
-            given = given * chances[:, None]
+            given = given * probabilities[:, None]
         return (given if needs_labels else given.sum(0)[None]).swapaxes(0, 1)
 
     def gains_by_source(self, gains: np.ndarray) -> list[np.ndarray]:
@@ -216,14 +228,14 @@ class Plan:
     def _sources_of(self, partition: int) -> list[tuple[int, Source]]:
         return [(at, each) for at, each in enumerate(self.sources) if each.partition == partition]
 
-    def _chances(self) -> np.ndarray | None:
+    def _sampling_rates(self) -> np.ndarray | None:
         n_outputs, n_rows = self.request.n_outputs, len(self.measured.sample)
         width = sum(source.shape[1] for source in self.sources)
         width += len(LEVELS) * (self.request.is_of_distributions and width > 0)
         most = _MOST_SCORES / max(max(n_outputs, 2) * width, 1)
         if n_rows <= most:
             return None
-        chances = np.zeros(n_rows)
+        rates = np.zeros(n_rows)
         for source in self.sources:
             cells = self.measured_codes[source.partition] + 1
             cells = cells * n_outputs + self.measured.targets if source.n_labels > 1 else cells
@@ -231,16 +243,16 @@ class Plan:
             ascending = np.sort(sizes)
             left = most / len(self.sources) - ascending.cumsum() + ascending
             quota = max((left / np.arange(len(sizes), 0, -1)).max(), _FEWEST_KEPT)
-            chances = np.maximum(chances, np.minimum(quota / sizes[cells], 1))
-        return chances
+            rates = np.maximum(rates, np.minimum(quota / sizes[cells], 1))
+        return rates
 
     def _rows_to_score(self) -> Any:
         """The measured rows on which a model is steered: all of them, unless they are too many."""
-        if (chances := self.chances) is None:
+        if (rates := self.sampling_rates) is None:
             return slice(None)
         # Not a plain seed, whose draws may be the very ones that a simulated X was made of.
-        draws = np.random.default_rng([len(chances), 2]).random(len(chances))
-        return np.flatnonzero(draws < chances)
+        draws = np.random.default_rng([len(rates), 2]).random(len(rates))
+        return np.flatnonzero(draws < rates)
 
     def check_for_steering(self) -> None:
         n_cells = sum(int(np.prod(each.shape)) for each in self.partitions if each.by)

@@ -35,7 +35,7 @@ class HeldOutRanks(HeldOut):
 
     def _slices(self, correction: Any) -> np.ndarray:
         """Finer bins. Their edges follow the corrected pool, so no tie can hide a gap."""
-        ranks = self._chances
+        ranks = self._probabilities
         if correction.gains:
             ranks = _in_chunks(correction.moved, ranks, self._memberships)
         return self._quantiles(ranks[-1, 0], _CUTS.ravel()).searchsorted(ranks[:, 0])
@@ -68,8 +68,8 @@ class HeldOutRanks(HeldOut):
         anchor = self.plan.request.fixed_anchor()
         return RankCorrection([], anchor, self._quantiles(pool, LEVELS) + stretch)
 
-    def _chances_and_worths(self, outputs: np.ndarray, rows: Any = None) -> tuple[Any, Any]:
-        """The ranks stand where a classifier has the chances of its labels."""
+    def _probabilities_and_worths(self, outputs: np.ndarray, rows: Any = None) -> tuple[Any, Any]:
+        """The ranks stand where a classifier has the probabilities of its labels."""
         ranks = _in_chunks(lambda some, _: self.blank.ranks(some), quantity_of(outputs), [])
         return ranks, None if rows is None else self.blank.worths(ranks.clip(0, len(LEVELS) - 1))
 

@@ -3,21 +3,25 @@
 from skorch.history import History
 
 from skfairdc.training._autoencoder import train_autoencoder
-from skfairdc.training._configuration import NETWORK_RULES, Configuration
+from skfairdc.training._configuration import Configuration, as_list
 from skfairdc.training._ladder import BRIEF, Rung
 from skfairdc.training._modules import plain_encoder
 from skfairdc.training._net import summary
+from skfairdc.training._optimizers import OPTIMIZERS
+from skfairdc.training._settings import SCHEDULES
 from skfairdc.training._stages import Trained
 from skfairdc.training._trainer import Trainer
 
 __all__ = [
     "BRIEF",
-    "NETWORK_RULES",
+    "OPTIMIZERS",
+    "SCHEDULES",
     "Configuration",
     "History",
     "Rung",
     "Trained",
     "Trainer",
+    "as_list",
     "plain_encoder",
     "summary",
     "train_autoencoder",

@@ -15,11 +15,10 @@ from skfairdc.nn.functional import distance_correlation
 from skfairdc.nn.networks import Autoencoder, density_distance
 from skfairdc.running import default_modes, seeded, training_device
 from skfairdc.training._configuration import epochs_for, given, hidden_widths
-from skfairdc.training._feed import Feed
 from skfairdc.training._net import summary, training
-from skfairdc.training._objective import Criterion
+from skfairdc.training._objective import BaseObjective
 from skfairdc.training._optimizers import OPTIMIZERS
-from skfairdc.training._rows import Batches, Rows
+from skfairdc.training._rows import Batches, Feed, Rows
 from skfairdc.training._settings import SCHEDULES, Settings
 
 _WEIGHTS = {"fairdisco": 1000, "dist_fair": 100}
@@ -55,7 +54,7 @@ def train_autoencoder(
     return module, summary(net.history)
 
 
-class _EvidenceBound(Criterion):
+class _EvidenceBound(BaseObjective):
     def __init__(self, method: str, fairness_weight: float) -> None:
         super().__init__(fairness_weight, 1)
         self.method = method

@@ -4,26 +4,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import torch
 
-from skfairdc.inputs._parameters import (
-    AMOUNT,
-    AUTO,
-    COUNT,
-    FLAG,
-    NONE,
-    POSITIVE,
-    RULES,
-    Rule,
-    instance,
-    one_of,
-)
 from skfairdc.nn import Adversary, DistanceCovariance, Penalty
-from skfairdc.nn.masks import INITS, PATTERNS
 from skfairdc.nn.networks import AUGMENTATIONS
 from skfairdc.nn.penalties import PENALTIES, as_penalty
 from skfairdc.training._ladder import LADDER, UNHURRIED, USUAL, Rung
@@ -31,42 +17,6 @@ from skfairdc.training._optimizers import OPTIMIZERS
 from skfairdc.training._rows import Rows
 from skfairdc.training._settings import SCHEDULES, Settings
 from skfairdc.training._tickets import Ticket
-
-_COUNTS = Rule(
-    "a sequence of them",
-    lambda value: isinstance(value, list | tuple | np.ndarray) and all(map(COUNT.holds, value)),
-)
-_AUGMENTATION = one_of(*AUGMENTATIONS) | Rule("a function of a batch of images", callable)
-NETWORK_RULES = RULES | {
-    "penalty": one_of(*PENALTIES) | Rule("a function of a batch", callable),
-    "remaining_ratio": Rule(
-        "a fraction in (0, 1], such as 0.1", lambda value: POSITIVE.holds(value) and value <= 1
-    ),
-    "method": one_of("fairdisco", "dist_fair"),
-    "n_components": COUNT,
-    "init": one_of("auto", *INITS, None),
-    "sparsity_pattern": one_of(*PATTERNS),
-    "variant": one_of("scratch", "fine_tuned", "redrawn", "random", "trained"),
-    "penalize": one_of("predictions", "features"),
-    "feature_layer": NONE | instance("the name of a submodule", str),
-    "dual_step": AMOUNT,
-    "encoding": AUTO | NONE,
-    "hidden_layer_sizes": AUTO | COUNT | _COUNTS,
-    "module": one_of(None, "resnet18") | Rule("a torch module or its class", callable),
-    "augment": Rule(
-        f"{_AUGMENTATION.description}, a list of them, or None",
-        lambda value: all(map(_AUGMENTATION.holds, _as_list(value))),
-    ),
-    "max_epochs": AUTO | COUNT,
-    "batch_size": AUTO | COUNT,
-    "learning_rate": AUTO | POSITIVE,
-    "weight_decay": AUTO | AMOUNT,
-    "optimizer": one_of(*OPTIMIZERS) | Rule("a torch optimiser's class", callable),
-    "lr_schedule": one_of(*SCHEDULES) | Rule("a function of the share of training done", callable),
-    "callbacks": NONE | instance("a list of skorch callbacks", list | tuple),
-    "warm_start": FLAG,
-    "verbose": FLAG | instance("an integer", Integral),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,7 +101,7 @@ class Configuration:
 
     @property
     def augmentations(self) -> list[Any]:
-        return [AUGMENTATIONS.get(each, each) for each in _as_list(self.augment)]
+        return [AUGMENTATIONS.get(each, each) for each in as_list(self.augment)]
 
     def settings(self, rows: Rows, device: torch.device, searching: bool) -> Settings:
         """Small tables get as many steps as large ones, and more decay to make up for repeats."""
@@ -206,5 +156,5 @@ def given(value: Any, otherwise: Any) -> Any:
     return otherwise if value == "auto" else value
 
 
-def _as_list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from skfairdc.steering import Fitted, Labelled
-from skfairdc.training._objective import Target
+from skfairdc.training._objective import LossTarget
 
 
 class Rung(NamedTuple):
@@ -75,7 +75,9 @@ class Losses(NamedTuple):
         outputs = torch.from_numpy(fitted.scores.out_of_fold(fitted.scores.outputs))
         costs = np.ones(outputs.shape[1]) if measured.costs is None else measured.costs[fitted.rows]
         shares = torch.tensor(costs / costs.sum(), dtype=torch.float32)
-        target = Target.of_task(torch.tensor(measured.targets[fitted.rows]), shares, len(outputs))
+        target = LossTarget.of_task(
+            torch.tensor(measured.targets[fitted.rows]), shares, len(outputs)
+        )
         # The best constant: a standardised quantity's mean of 0, or the shares of the classes.
         constant = 0.0 if target.is_quantity else target.values.sum(1, True).clip(1e-12).log()
         held_out, of_constant = (target.loss(x).item() for x in (outputs, 0 * outputs + constant))
@@ -96,19 +98,20 @@ def climb(rungs: list[Rung], shape: tuple[int, ...], attempt: Callable[[Rung], L
     """The best of some of the ladder's ``rungs`` that are tried, for inputs of this ``shape``."""
     if len(rungs) == 1:
         return rungs[0]
-    losses = cache(lambda place: attempt(rungs[place]))
+    losses = cache(attempt)
     place = 0 if shape[0] < _ROWS_AN_INPUT * shape[1] else rungs.index(USUAL)
-
-    def gains(step: int) -> bool:
-        return losses(place + step).held_out < _WORTH_A_STEP * losses(place).held_out
 
     def exists(step: int) -> bool:
         return step != 0 and 0 <= place + step < len(rungs)
 
-    step = losses(place).direction
+    def gains(step: int) -> bool:
+        return losses(rungs[place + step]).held_out < _WORTH_A_STEP * losses(rungs[place]).held_out
+
+    step = losses(rungs[place]).direction
     if exists(step) and not gains(step):
         step = -step  # a network may memorise its rows, and yet be too small for the signal
     while exists(step) and gains(step):
         place += step
-        step *= losses(place).direction == step
+        if losses(rungs[place]).direction != step:
+            break
     return rungs[place]

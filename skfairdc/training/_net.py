@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from skfairdc.nn.masks import is_masked, plain_copy
 from skfairdc.running import threads_for
 from skfairdc.training._callbacks import Divergence, DualAscent, Opponent, Progress
-from skfairdc.training._objective import Criterion
+from skfairdc.training._objective import BaseObjective
 from skfairdc.training._optimizers import Adam
 from skfairdc.training._rows import Batches, Rows
 from skfairdc.training._settings import Settings
@@ -32,7 +32,7 @@ from skfairdc.training._user_callbacks import (
 @contextmanager
 def training(
     module: nn.Module,
-    criterion: Criterion,
+    criterion: BaseObjective,
     batches: Batches,
     validation: Batches | None,
     settings: Settings,
@@ -123,6 +123,7 @@ class Net(NeuralNet):
         if skipped:
             self.history.pop()  # an epoch that two stages share is listed once
         self.module_.train()
+        self.criterion_.train()
         self.notify("on_epoch_begin", **self._datasets())
         with closing(self.batches_.of_epoch(epoch, skipped)) as batches:
             for rows in islice(batches, self.steps_.stop - self.step_):
@@ -165,34 +166,31 @@ class Net(NeuralNet):
         if not isinstance(self.optimizer_, Adam):
             return super().train_step(batch)
         self.optimizer_.zero_grad()
-        step = self.train_step_single(batch)
+        step = self.criterion_(self.module_, batch[0], self.step_)
         parameters = self.learnable_
         self.notify("on_grad_computed", named_parameters=parameters, batch=batch, training=True)
         self.optimizer_.update()
         return step
 
     def train_step_single(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
-        return self._criterion_of(batch[0], training=True)
+        return self.criterion_(self.module_, batch[0], self.step_)
 
     @torch.no_grad()
     def validation_step(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
-        return self._criterion_of(batch[0], training=False)
-
-    def _criterion_of(self, rows: Rows, training: bool) -> dict[str, Tensor]:
-        for part in (self.module_, self.criterion_):
-            if part.training != training:
-                part.train(training)
-        return self.criterion_(self.module_, rows, self.step_ * training)
+        return self.criterion_.eval()(self.module_.eval(), batch[0], 0)
 
     def forward_iter(
         self, X: Rows, training: bool = False, device: Any = "cpu"
     ) -> Iterator[Tensor]:
         """For scoring callbacks that keep no cache, on all the rows or on one batch of them."""
         batches: Any = [X]
+        was_training = self.module_.training
         if X in self._datasets().values():
             batches = Batches(X, np.arange(len(X)), self.batch_size, self.batches_.feed).of_epoch(0)
         for rows in batches:
             yield self.validation_step((rows, rows.targets))["y_pred"].to(device)
+        self.module_.train(was_training)
+        self.criterion_.train(was_training)
 
     def get_all_learnable_params(self) -> Iterator[tuple[str, nn.Parameter]]:
         # A penalty's own parameters are not for this optimiser to minimise.

@@ -16,7 +16,7 @@ from skfairdc.training._rows import Rows
 from skfairdc.training._settings import Settings
 
 
-class Target(NamedTuple):
+class LossTarget(NamedTuple):
     """What some outputs should be, and the weight of each row for each member.
 
     Among classes the loss is ``−Σ values · log(softmax(outputs))``, where the ``values`` are
@@ -28,13 +28,13 @@ class Target(NamedTuple):
     is_quantity: bool
 
     @classmethod
-    def among_classes(cls, probabilities: Tensor, weights: Tensor) -> Target:
+    def among_classes(cls, probabilities: Tensor, weights: Tensor) -> LossTarget:
         """The classes are the last axis but one. A row with no class has no weight."""
         values = probabilities * weights
         return cls(values, values.sum(-2, keepdim=True), False)
 
     @classmethod
-    def of_task(cls, labels: Tensor, weights: Tensor, n_outputs: int) -> Target:
+    def of_task(cls, labels: Tensor, weights: Tensor, n_outputs: int) -> LossTarget:
         """From a quantity, from class codes or from the classes' probabilities."""
         if n_outputs == 1:
             return cls(labels, weights, True)
@@ -54,10 +54,10 @@ class Target(NamedTuple):
 
 
 # For as long as a batch lives, since the built-in network's come again in each epoch and stage.
-_kept_targets: WeakKeyDictionary[Rows, list[Target]] = WeakKeyDictionary()
+_kept_targets: WeakKeyDictionary[Rows, list[LossTarget]] = WeakKeyDictionary()
 
 
-class Criterion(nn.Module):
+class BaseObjective(nn.Module):
     """skorch's. In training, a call also gives the module its gradients.
 
     λ is a buffer, so that checkpoints hold it.
@@ -71,7 +71,7 @@ class Criterion(nn.Module):
         self.register_buffer("fairness_weight", torch.tensor(fairness_weight, dtype=torch.float64))
 
 
-class Objective(Criterion):
+class Objective(BaseObjective):
     """The sum over the members of each one's loss on the rows outside its fold.
 
     A module that is no ensemble counts as one member. ``lessons``, if they are set, have the shape
@@ -142,7 +142,7 @@ class Objective(Criterion):
             results["loss"] = results["loss"].add(penalty, alpha=self.first_weight)
         if self.training:
             by_heads = (
-                map(Target.gradient, cells, heads, strict=True)
+                map(LossTarget.gradient, cells, heads, strict=True)
                 if cells
                 else map(torch.zeros_like, heads)
             )
@@ -150,20 +150,20 @@ class Objective(Criterion):
             self._regularise(module)
         return results
 
-    def _targets_of(self, rows: Rows) -> list[Target]:
+    def _targets_of(self, rows: Rows) -> list[LossTarget]:
         """The task's and, in training, each group head's."""
         if self.lessons is not None and self.training:
             # Lessons have the classes' weights in them already.
             weights = _weighted(self._shares(rows), rows.frequencies)
-            return [Target.of_task(self.lessons[..., rows.places], weights, self.n_outputs)]
+            return [LossTarget.of_task(self.lessons[..., rows.places], weights, self.n_outputs)]
         if rows not in _kept_targets:
             shares = self._shares(rows)
             weights = _weighted(shares, rows.loss_weights)
-            _kept_targets[rows] = [Target.of_task(rows.targets, weights, self.n_outputs)]
+            _kept_targets[rows] = [LossTarget.of_task(rows.targets, weights, self.n_outputs)]
             weights = _weighted(shares, rows.frequencies)[:, None]
             for place, shape in enumerate(self.shapes if self.training else ()):
                 cells = _one_hot(rows.cells[:, place], math.prod(shape)).view(*shape, -1)
-                _kept_targets[rows].append(Target.among_classes(cells, weights))
+                _kept_targets[rows].append(LossTarget.among_classes(cells, weights))
         return _kept_targets[rows]
 
     def _shares(self, rows: Rows) -> Tensor:
@@ -207,7 +207,7 @@ class Objective(Criterion):
         if not (self.lasso or self.ridge) or self.lessons is not None:
             return
         *hidden, last = layers_of(module)
-        tops = [last, module.head] if isinstance(module, Ensemble) else [last]
+        tops: list[Any] = [last, module.head] if isinstance(module, Ensemble) else [last]
         for weight in (each.weight for each in hidden[:1] or tops if each.weight.requires_grad):
             norms = weight.square().sum(-2, keepdim=True).add_(1e-12).sqrt_()
             weight.grad.addcdiv_(weight, norms, value=self.lasso)

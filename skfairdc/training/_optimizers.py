@@ -46,7 +46,8 @@ class Adam(optim.Optimizer):
             lists: Any = [[each[place] for each in tensors] for place in range(4)]
             options = {name: group[name] for name in _OPTIONS}
             options["beta1"], options["beta2"] = group["betas"]
-            adam(*lists, [], [each["step"] for each in states], **options)
+            steps = [each["step"] for each in states]
+            adam(lists[0], lists[1], lists[2], lists[3], [], steps, **options)
 
     def _state_of(self, parameter: torch.Tensor) -> dict[str, torch.Tensor]:
         if not (state := self.state[parameter]):

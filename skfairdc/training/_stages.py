@@ -16,12 +16,11 @@ from skfairdc.running import as_lookups
 from skfairdc.training._checkpoints import Checkpoints
 from skfairdc.training._configuration import Configuration
 from skfairdc.training._engines import LeanEngine
-from skfairdc.training._feed import Feed
 from skfairdc.training._ladder import Rung
 from skfairdc.training._net import training
 from skfairdc.training._objective import Objective
 from skfairdc.training._penalising import Penalising
-from skfairdc.training._rows import Batches, Rows
+from skfairdc.training._rows import Batches, Feed, Rows
 from skfairdc.training._tickets import Arrays
 
 _MOST_KEPT = 2**23  # inputs and targets, in batches that every epoch uses again: up to 200 MB
@@ -121,7 +120,7 @@ class Stages:
         lengths = np.rint(count * shares / (shares.sum() if is_budget else 1)).clip(1).astype(int)
         if is_budget:
             lengths[0] = max(count - lengths[1:].sum(), 1)
-        ends = np.cumsum([0, *lengths]).clip(max=count if is_budget else None)
+        ends = np.cumsum([0, *lengths]).clip(max=count if is_budget else lengths.sum())
         return [range(*each) for each in pairwise(self.past_epochs * per_epoch + unit * ends)]
 
     def _trainings(

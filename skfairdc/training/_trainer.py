@@ -1,7 +1,7 @@
 """From a configuration and a plan's rows to trained networks, and their out-of-fold scores."""
 
 import copy
-import zlib
+import itertools
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from skfairdc.inputs import EncodedRows, PixelCache, is_images, take_rows
+from skfairdc.inputs import EncodedRows, PixelCache
 from skfairdc.nn.networks import Ensemble
 from skfairdc.running import (
     LARGE_NETWORK,
@@ -28,7 +28,6 @@ from skfairdc.steering import (
     Outcome,
     Plan,
     Scores,
-    are_constant,
     fit_to_constraints,
     teach,
 )
@@ -41,7 +40,6 @@ from skfairdc.training._penalising import Penalising
 from skfairdc.training._rows import Rows
 from skfairdc.training._stages import Stages, Trained
 
-_GLANCE, _GLANCE_AT_IMAGES = 2000, 200  # rows on which a network is seen to be constant
 # The lengths of the later stages, as shares of the first one's.
 _PENALISED, _PRICED = 0.3, 0.6
 _ROUNDS = [0.3] * 6  # under prices, for a network whose last layer cannot finish the work
@@ -88,17 +86,14 @@ class Trainer:
         self._ensembles: dict[Any, Fitted] = {}
         self._penalised: dict[float, Fitted] = {}
 
-    @cached_property
-    def configuration(self) -> Configuration:
-        """The one that was asked for, on the rung that suits the rows."""
-        if self.previous is not None:
-            return replace(self.asked, rung=self.previous.rung)
-        trainer = self
-        if self.plan.measured.targets is None and len(self.asked.rungs()) > 1:
+    def choose_rung(self) -> None:
+        """The first step of a fit. A warm start stays on the rung that it has."""
+        rungs, judge = [self.previous.rung] if self.previous else self.asked.rungs(), self
+        if self.plan.measured.targets is None and len(rungs) > 1:
             labelled = Plan(self.plan.request, self.plan.training, None)
-            trainer = Trainer(self.asked, labelled, self.encoder, self.seed, None)
-        rung = climb(self.asked.rungs(), self.rows.inputs.shape, trainer._losses_on)
-        return replace(self.asked, rung=rung)
+            judge = Trainer(self.asked, labelled, self.encoder, self.seed, None)
+        rung = climb(rungs, self.rows.inputs.shape, judge._losses_on)
+        self.configuration: Configuration = replace(self.asked, rung=rung)
 
     def _losses_on(self, rung: Rung) -> Losses:
         """The user's callbacks follow only the network that is chosen."""
@@ -109,7 +104,7 @@ class Trainer:
         """Members of the caller's own, with the correction that they need."""
         fitted, outcome = fit_to_constraints(self, plan)
         trained = fitted.model._replace(history=self._epochs_run)
-        if self._teaches and outcome.correction.gains:
+        if self._teaches and (outcome.correction.gains or self.asked.max_epochs != "auto"):
             trained, outcome = self._teach(trained, fitted, plan, outcome.correction)
             trained = trained._replace(fairness_weight=fitted.model.fairness_weight)
         trained = trained.inferring([] if self._teaches else self._shapes)
@@ -138,19 +133,22 @@ class Trainer:
         taught, held_out = teacher.scores, teacher.held_out(plan)
         if self.validation is not None or not isinstance(teacher.rows, slice):
             taught = score_members(start.module, self.rows.inputs, self.rows.folds, self.device)
-        pupil, stages = start, iter(range(1 + self._penalises, 1 + len(self.stages.lengths)))
+        pupil, stages = start, itertools.count(1 + self._penalises)
+
+        def train_on(correction: Any) -> None:
+            nonlocal pupil
+            lessons = weighted_by_doubt(lessons_of(taught, correction, plan.training.payoffs))
+            pupil = self._further(pupil, next(stages), 0.0, lessons)
 
         def trained_on(correction: Any) -> tuple[Trained, Scores]:
-            nonlocal pupil
             if correction.gains:
-                lessons = weighted_by_doubt(lessons_of(taught, correction, plan.training.payoffs))
-                pupil = self._further(pupil, next(stages), 0.0, lessons)
+                train_on(correction)
             return pupil, self._score(pupil.module)._replace(memberships=[])
 
         if not self._ends_in_a_layer:
             kept, outcome = teach(held_out, plan, trained_on, len(_ROUNDS))
             return kept._replace(history=pupil.history), outcome
-        trained_on(correction)
+        train_on(correction)
         inputs = (self.validation or self.rows).inputs
         last_step = LastStep(pupil.module, inputs, teacher.rows, self.device)
 
@@ -227,27 +225,6 @@ class Trainer:
         inputs, folds = (self.validation or self.rows).inputs, self.folds
         return score_members(ensemble, inputs, folds.of_scored, self.device, places=folds.scored)
 
-    def is_constant(self, module: nn.Module) -> bool:
-        """Whether its predictions hardly vary, on a sample of the training rows."""
-        X, targets = self.plan.training.sample.X, self.rows.targets
-        size = _GLANCE_AT_IMAGES if is_images(X) else _GLANCE
-        picked = np.sort(np.random.default_rng(0).permutation(len(targets))[:size])
-        inputs = self._encoded(take_rows(X, picked))
-        outputs = outputs_of(module, inputs, self.n_outputs, self.device).T.numpy()
-        if self.n_outputs == 1:
-            return are_constant(outputs[0], targets)
-        request = self.plan.request
-        decisions = (outputs - request.fixed_anchor()[:, None]).argmax(0)
-        return are_constant(decisions, targets, request.has_operating_point)
-
-    def fingerprint(self) -> int | None:
-        """Of what the folds depend on, which a warm start must share."""
-        if self.validation is not None:
-            return None
-        plan, persons = self.plan, self.plan.training.sample.persons
-        keys = [*plan.training_codes, self.rows.targets, *([persons.codes] if persons else [])]
-        return zlib.crc32(b"".join(key.tobytes() for key in keys))
-
     def _cv(self) -> float:
         """A large module is trained once, and so measured on one fold alone."""
         if self.asked.module is None or self.validation is not None or self.asked.cv != "auto":
@@ -278,16 +255,12 @@ class Trainer:
             None if each is None else (each / each.mean()).astype(np.float32)
             for each in (costs, sample.weights)
         )
-        inputs, places = self._encoded(sample.X), np.arange(len(sample))
+        inputs, places = self.encoder.rows(self._pixels.serving(sample.X)), np.arange(len(sample))
+        if isinstance(inputs, EncodedRows):
+            inputs.keep_leading()
         return Rows(
             inputs, targets, attribute, weights, costs, frequencies=frequencies, places=places
         )
-
-    def _encoded(self, X: Any) -> Any:
-        inputs = self.encoder.rows(self._pixels.serving(X))
-        if isinstance(inputs, EncodedRows):
-            inputs.keep_leading()
-        return inputs
 
     def _seeded(self) -> Any:
         # The built-in network has no use for the global generator, which threads would share.

@@ -22,8 +22,7 @@ from skorch.callbacks import (
 from skfairdc import DistanceCovarianceClassifier, FairnessWarning, FairScratchTicketClassifier
 from skfairdc.audit import before_and_after
 from skfairdc.metrics import delta_dp, distance_covariance
-from skfairdc.training._feed import Feed
-from skfairdc.training._rows import Batches, Rows
+from skfairdc.training._rows import Batches, Feed, Rows
 
 
 def fit(data, validation=None, **parameters):

@@ -22,7 +22,7 @@ from skfairdc.nn import shrink
 from skfairdc.nn.functional import _sorted, distance_correlation, distance_covariance
 from skfairdc.nn.penalties import PENALTIES
 from skfairdc.running import _devices
-from skfairdc.training import _feed
+from skfairdc.training import _rows
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 GPUS = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
@@ -69,7 +69,7 @@ class StopBeforeTheEpochEnds(Callback):
 )
 def test_no_step_reads_from_the_device(few, faces, monkeypatch, parameters, resident):
     """The meta device holds no numbers, so any read fails, as does any tensor left on the CPU."""
-    monkeypatch.setattr(_feed, "_room", lambda device: 2**30 * resident)
+    monkeypatch.setattr(_rows, "_room", lambda device: 2**30 * resident)
     monkeypatch.setattr(
         "skfairdc.training._callbacks.Adam", lambda each, **_: torch.optim.SGD(each)
     )
@@ -116,7 +116,7 @@ def test_resident_rows_train_the_same_model(few, faces, monkeypatch):
     for data, module in [(few, None), (faces(100), convolutional)]:
         with monkeypatch.context() as patch:
             streamed = fit(data, module=module).predict_proba(data.X)
-            patch.setattr(_feed, "_room", lambda device: 2**30)
+            patch.setattr(_rows, "_room", lambda device: 2**30)
             assert_array_equal(fit(data, module=module).predict_proba(data.X), streamed)
 
 
@@ -284,7 +284,7 @@ def test_rows_that_do_not_fit_on_the_gpu_train_the_same_model(few, faces, monkey
     for data, module in [(few, None), (faces(100), convolutional)]:
         with monkeypatch.context() as patch:
             resident = fit(data, module=module, device="cuda").predict_proba(data.X)
-            patch.setattr(_feed, "_room", lambda device: 0)
+            patch.setattr(_rows, "_room", lambda device: 0)
             streamed = fit(data, module=module, device="cuda").predict_proba(data.X)
             assert_allclose(streamed, resident, atol=1e-5)
 

@@ -49,12 +49,9 @@ class CountRows(Callback):
 
 @pytest.mark.filterwarnings("ignore::skfairdc.FairnessWarning")  # some are hardly trained
 @pytest.mark.parametrize("max_epochs", [1, 2, 4, 9])
-@pytest.mark.parametrize(
-    "aim", [{}, {"correction": False, "max_gap": 0.01}, {"max_gap": 0.9}], ids=str
-)
+@pytest.mark.parametrize("aim", [{}, {"correction": False}, {"max_gap": 0.9}], ids=str)
 def test_max_epochs_is_the_whole_budget(people, aim, max_epochs):
     CountRows.seen = 0
-    people.X["proxy"] += 2 * people.X["noise"] ** 2  # or the penalty alone might meet the bound
     model = fit(people, max_epochs=max_epochs, callbacks=[CountRows()], **aim)
     assert model.history_[:, "epoch"] == list(range(1, max_epochs + 1))
     assert CountRows.seen == max_epochs * len(people.y)

@@ -24,7 +24,7 @@ def blocked_covariance(
     distances = _distances(a, step)
     centred_rows, scale = _centred_rows(b, weights, unbiased, step)
     points = _from_first(a)
-    slope = torch.empty_like(points) if a.requires_grad and torch.is_grad_enabled() else None
+    gradient = torch.empty_like(points) if a.requires_grad and torch.is_grad_enabled() else None
     # Points closer than rounding are tied: they have no direction, and pull nowhere.
     rounding = min(torch.finfo(a.dtype).eps, 1e-7) * points.norm(dim=1).max()
     value, with_ones = weights.new_zeros(()), pad(points, (0, 1), value=1)
@@ -32,10 +32,10 @@ def blocked_covariance(
         rows = slice(start, start + step)
         apart, centred = distances(start), centred_rows(start)
         value += torch.linalg.vecdot(centred, apart) @ weights[rows]
-        if slope is not None:
+        if gradient is not None:
             sums = centred.div_(_untied(apart, rounding)) @ with_ones
-            slope[rows] = points[rows] * sums[:, -1:] - sums[:, :-1]
-    return value * scale, None if slope is None else slope * (2 * scale * weights[:, None])
+            gradient[rows] = points[rows] * sums[:, -1:] - sums[:, :-1]
+    return value * scale, None if gradient is None else gradient * (2 * scale * weights[:, None])
 
 
 def _untied(distances: Tensor, rounding: Tensor) -> Tensor:

@@ -14,8 +14,8 @@ def paired_covariance(
     """The statistic of two samples of shape (n, 1), and its gradient in ``a``."""
     x, z = (each.detach().numpy()[:, 0].astype(float) for each in (a, b))
     x, z = x - x[0], z - z[0]
-    slope = _gradient(x, z, weights.numpy(), unbiased)
-    return torch.tensor(x @ slope), torch.from_numpy(slope[:, None])  # by Euler's theorem
+    gradient = _gradient(x, z, weights.numpy(), unbiased)
+    return torch.tensor(x @ gradient), torch.from_numpy(gradient[:, None])  # by Euler's theorem
 
 
 def _gradient(a: np.ndarray, b: np.ndarray, weights: np.ndarray, unbiased: bool) -> np.ndarray:
@@ -36,9 +36,9 @@ def _gradient(a: np.ndarray, b: np.ndarray, weights: np.ndarray, unbiased: bool)
     signed = 4 * _earlier_and_lower(by_a, masses) - 2 * (earlier - masses) - tied[rank]
     pull = z * signed.real - signed.imag - row_sums
     pull -= centre * signed_ranks(rank, w) + signed_ranks(rank, w * centre)
-    slope = np.empty_like(pull)
-    slope[by_b] = pull * w * (2 * scale)
-    return slope
+    gradient = np.empty_like(pull)
+    gradient[by_b] = pull * w * (2 * scale)
+    return gradient
 
 
 def _earlier_and_lower(sequence: np.ndarray, masses: np.ndarray) -> np.ndarray:

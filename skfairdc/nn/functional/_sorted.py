@@ -29,12 +29,12 @@ def sorted_covariance(
             )
         else:
             pull = _two_group_gradient(values, codes, masses)
-        slope = torch.from_numpy(pull.astype(values.dtype))
+        by_scores = torch.from_numpy(pull.astype(values.dtype))
     else:
         weights = torch.ones_like(scores) if weights is None else weights
-        slope = gradient(scores.detach(), groups, weights.double(), unbiased).to(scores.dtype)
+        by_scores = gradient(scores.detach(), groups, weights.double(), unbiased).to(scores.dtype)
     # The statistic is homogeneous of degree one, so it equals ⟨scores, gradient⟩ (Euler).
-    return scores.dot(slope)
+    return scores.dot(by_scores)
 
 
 def _suits_numpy(tensor: Tensor) -> bool:

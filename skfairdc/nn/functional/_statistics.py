@@ -111,13 +111,13 @@ def _covariance(a: Tensor, b: Tensor, weights: Tensor | None, unbiased: bool) ->
     weights = (a.new_ones(len(a)) if weights is None else weights).double()
     scalars = a.is_cpu and a.shape == b.shape == (len(a), 1)
     solve = paired_covariance if scalars else blocked_covariance
-    value, slope = solve(a, b, weights, unbiased)
+    value, gradient = solve(a, b, weights, unbiased)
     value = value.to(a.dtype)
     # Terms worth zero hand the finished gradients to autograd, which then holds no block.
-    if slope is not None:
-        value = value + ((a - a.detach()) * slope.to(a.dtype)).sum()
-    if b.requires_grad and (slope := solve(b, a, weights, unbiased)[1]) is not None:
-        value = value + ((b - b.detach()) * slope.to(b.dtype)).sum()
+    if gradient is not None:
+        value = value + ((a - a.detach()) * gradient.to(a.dtype)).sum()
+    if b.requires_grad and (gradient := solve(b, a, weights, unbiased)[1]) is not None:
+        value = value + ((b - b.detach()) * gradient.to(b.dtype)).sum()
     return value
 
 

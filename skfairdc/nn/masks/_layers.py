@@ -37,8 +37,10 @@ def output_layers(module: nn.Module, sample: Tensor) -> list[Any]:
         module.train(training)
         for hook in hooks:
             hook.remove()
-    slopes = torch.autograd.grad(total, [layer.weight for layer in layers], allow_unused=True)
-    return [layer for layer, slope in zip(layers, slopes, strict=True) if slope is not None]
+    gradients = torch.autograd.grad(total, [layer.weight for layer in layers], allow_unused=True)
+    return [
+        layer for layer, gradient in zip(layers, gradients, strict=True) if gradient is not None
+    ]
 
 
 def n_members(layer: Any) -> int:

@@ -175,9 +175,9 @@ class _StraightThrough(torch.autograd.Function):
         return weight * mask
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor, None, None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         scores, weight = context.saved_tensors
-        return (slope * weight).sum_to_size(scores.shape).mul_(scores.sign()), None, None
+        return (gradient * weight).sum_to_size(scores.shape).mul_(scores.sign()), None, None
 
 
 class _Fixed(nn.Module):
