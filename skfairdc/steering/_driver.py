@@ -10,8 +10,9 @@ from skfairdc.steering._correction import Scores
 from skfairdc.steering._evidence import Outcome
 from skfairdc.steering._held_out import HeldOut
 from skfairdc.steering._plan import Plan
-from skfairdc.steering._steering import hold_out, measure, share_to_close, steer
+from skfairdc.steering._steering import hold_out, measure, share_closed, share_to_close, steer
 
+_MOST_LOOSENINGS, _JUST_SHORT = 3, 0.9
 _CLEARLY = 0.003  # of a rate or of accuracy: more than two like models differ by on Adult
 _ERROR_OF_A_ROW = 0.3  # in comparing two models, which decide otherwise on a tenth of the rows
 
@@ -40,11 +41,22 @@ class Learner(Protocol):
     def tighten(self, free: Fitted, share: float) -> Fitted:
         """Trained further, for gaps that must lose this ``share``; or ``free`` as it is."""
 
+    def loosen(self, tightened: Fitted, share: float) -> Fitted:
+        """The model that lies this ``share`` of the way from the free one; or else the same."""
+
 
 def fit_to_constraints(learner: Learner, plan: Plan) -> tuple[Fitted, Outcome]:
     """The model to keep, and its correction. It is the tightened one, unless that did harm."""
     free = learner.fit()
-    tightened = learner.tighten(free, share_to_close(free.held_out(plan), plan))
+    needed = share_to_close(free.held_out(plan), plan)
+    tightened = learner.tighten(free, needed)
+    # A penalty acts on the training rows, and may overshoot on the measured ones: by far, if the
+    # training rows are the more biased.
+    for _ in range(_MOST_LOOSENINGS):
+        closed = 0.0 if tightened is free else share_closed(tightened.held_out(plan))
+        if not 0 < needed < closed:
+            break
+        tightened = learner.loosen(tightened, _JUST_SHORT * needed / closed)
     outcome = steer(tightened.held_out(plan), plan)
     if tightened is free:
         return free, outcome

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from skfairdc.constraints._intervals import Uncertain
 from skfairdc.steering._correction import Scores
 from skfairdc.steering._evidence import Outcome, gather_evidence
 from skfairdc.steering._held_out import HeldOut
@@ -10,6 +13,7 @@ from skfairdc.steering._plan import Plan
 from skfairdc.steering._ranks import HeldOutRanks
 from skfairdc.steering._requirements import Requirements
 from skfairdc.steering._search import MOST_ROUNDS, search
+from skfairdc.steering._tally import Tally
 
 
 def hold_out(plan: Plan, scores: Scores, rows: Any, free: HeldOut | None = None) -> HeldOut:
@@ -63,3 +67,19 @@ def share_to_close(held_out: HeldOut, plan: Plan) -> float:
         excess = target.excesses(held_out.start[place].draws).mean()
         shares.append(excess / max(excess + target.limit, 1e-9))
     return max(shares)
+
+
+def share_closed(held_out: HeldOut) -> float:
+    """Of the groups' differences under the free model. Above 1, they have changed sides."""
+    before, after = (
+        np.concatenate([_deviations(t, r) for t, r in zip(each.tallies, each.start, strict=True)])
+        for each in (held_out.free, held_out)
+    )
+    return float(1 - after @ before / max(before @ before, 1e-12))
+
+
+def _deviations(tally: Tally, reading: Uncertain) -> np.ndarray:
+    """Each steered rate less the groups' mean, in proportion to how well it is measured."""
+    sizes, rates = tally.sizes * tally.steered, np.nan_to_num(reading.rates)
+    means = (sizes * rates).sum(1, keepdims=True) / sizes.sum(1, keepdims=True).clip(1)
+    return (np.sqrt(sizes) * (rates - means)).ravel()

@@ -126,6 +126,13 @@ class Trainer:
         self._epochs_run = tightened.model.history
         return tightened
 
+    def loosen(self, tightened: Fitted, share: float) -> Fitted:
+        trained, free = tightened.model, tightened.free
+        if free is None or trained.search is not None:  # nothing lies between two masks
+            return tightened
+        module = free.model.module.towards(trained.module, share)
+        return Fitted(trained._replace(module=module), self._score(module), free.rows, free)
+
     def _teach(
         self, start: Trained, teacher: Fitted, plan: Plan, correction: Any
     ) -> tuple[Trained, Outcome]:

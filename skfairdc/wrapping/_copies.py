@@ -81,6 +81,9 @@ class CrossFitted:
         """Another library's loss takes no penalty."""
         return free
 
+    def loosen(self, tightened: Fitted, share: float) -> Fitted:
+        return tightened
+
     def operating_point(self, request: Request) -> tuple[Any, float]:
         """A label, the favourable one if the request names it, and the threshold for it."""
         assert request.classes is not None

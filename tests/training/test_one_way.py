@@ -8,6 +8,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils import Bunch
 from skorch.callbacks import Callback
 from torch import nn
 
@@ -68,6 +69,27 @@ def test_within_a_budget_the_penalty_closes_half_of_the_gap(draw, faces, module)
     options = {"module": module, "max_epochs": 10, "learning_rate": 0.02}
     before = before_and_after(fit(train, **options), new.X)["decision_before"]
     assert gap(new, before) < gap(new, fit(train, fairness_weight=0, **options).predict(new.X)) / 2
+
+
+def test_a_penalty_that_overshoots_on_the_validation_rows_is_taken_back(draw):
+    def biased(data, kept_share):
+        """Most rows whose label goes against their group's are left out."""
+        kept = (data.y == data.z) | (np.arange(len(data.y)) % 10 < 10 * kept_share)
+        return data.X[kept], data.y[kept], data.z[kept]
+
+    def balanced(data):
+        cells = [np.flatnonzero(2 * data.y + data.z == each)[:1500] for each in range(4)]
+        rows = np.concatenate(cells)
+        return Bunch(X=data.X.iloc[rows], y=data.y[rows], z=data.z[rows])
+
+    X, y, z = biased(draw(20_000), 0.3)
+    validation, new = balanced(draw(12_000, seed=1)), balanced(draw(12_000, seed=2))
+    given = {"X_val": validation.X, "y_val": validation.y, "sensitive_features_val": validation.z}
+    model = DistanceCovarianceClassifier(random_state=0).fit(X, y, sensitive_features=z, **given)
+    free = DistanceCovarianceClassifier(fairness_weight=0, random_state=0).fit(X, y)
+    assert model.fairness_weight_ > 0
+    before = before_and_after(model, new.X)["decision_before"]
+    assert gap(new, before) < gap(new, free.predict(new.X)) / 2
 
 
 def projection(**parameters):

@@ -1,5 +1,6 @@
 """The mean of several members, each of which also infers the groups."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -51,6 +52,15 @@ class Ensemble(nn.Module):
         parts = self.head(features).split(self.sizes, 1) if self.sizes else ()
         pairs = zip(parts, self.shapes, strict=True)
         return Views(outputs, features, [part.unflatten(1, s).log_softmax(2) for part, s in pairs])
+
+    def towards(self, other: Ensemble, share: float) -> Ensemble:
+        """A copy whose weights lie this ``share`` of the way to those of ``other``."""
+        moved = copy.deepcopy(self)
+        ends = self.state_dict().values(), other.state_dict().values()
+        for own, start, end in zip(moved.state_dict().values(), *ends, strict=True):
+            if isinstance(own, Tensor) and own.is_floating_point():
+                own.copy_(start.lerp(end, share))
+        return moved
 
     def forward(self, inputs: Tensor, known: Sequence[Tensor] = ()) -> Tensor:
         """``known`` has one-hot cells (1, 1, cells, n), for a correction that reads the groups."""
