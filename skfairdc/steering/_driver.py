@@ -75,5 +75,6 @@ def _is_better(plain: Outcome, tightened: Outcome) -> bool:
 
 
 def _is_less_accurate(outcome: Outcome, other: Outcome) -> bool:
-    doubt = _CLEARLY + _ERROR_OF_A_ROW / math.sqrt(len(outcome.predictions))
+    """By two standard errors. At one, chance alone would often drop a harmless penalty."""
+    doubt = _CLEARLY + 2 * _ERROR_OF_A_ROW / math.sqrt(len(outcome.predictions))
     return outcome.merit < other.merit - doubt
