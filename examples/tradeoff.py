@@ -2,7 +2,7 @@
 The whole trade-off
 ===================
 
-Twenty gaps from one training. The estimates come from the training rows alone, and the test rows
+Twenty gaps from one path. The estimates come from the training rows alone, and the test rows
 check them.
 """
 

@@ -39,10 +39,9 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
     Parameters
     ----------
     estimator : classifier
-        Four copies, or ``cv``, are cross-fitted.
-        One is fitted if there are validation rows; or, on three
-        quarters of the rows, if it memorises them or has few distinct probabilities, as a tree
-        does. Wrap a fitted one in ``FrozenEstimator``, and give ``fit`` rows that it was not
+        Copies are cross-fitted, as ``cv`` says. One is fitted if there are validation rows; or,
+        without the first fold, if it memorises its rows or has few distinct probabilities, as a
+        tree does. Wrap a fitted one in ``FrozenEstimator``, and give ``fit`` rows that it was not
         trained on. A threshold of its own is kept, unless ``selection_rate`` or ``threshold`` is
         set.
     {parameters}

@@ -63,7 +63,7 @@ def fairness_path(
     """Fit a copy of ``estimator`` for each gap, ratio, set of constraints or weight of the penalty.
 
     Each copy equals what its own ``fit`` would give. Copies that differ only in their bounds share
-    one training. Each weight needs its own network, and without validation rows four more,
+    their trainings. Each weight needs its own network, and without validation rows four more,
     cross-fitted, so that the table never shows training rows' figures.
 
     Parameters

@@ -58,7 +58,7 @@ class Penalty(nn.Module):
         Whether it compares within labels by itself, and so sees whole batches under any criterion.
     gentle_weight : float
         A weight that narrows a gap only a little. ``fairness_weight="auto"`` counts in multiples
-        of it, and takes eight of them to close about half of a gap.
+        of it, and takes ten of them to close about half of a gap.
     """
 
     needs_features = needs_inputs = splits_by_label = False
