@@ -7,8 +7,7 @@ from skfairdc.training._configuration import Configuration, as_list
 from skfairdc.training._ladder import BRIEF, Rung
 from skfairdc.training._modules import plain_encoder
 from skfairdc.training._net import summary
-from skfairdc.training._optimizers import OPTIMIZERS
-from skfairdc.training._settings import SCHEDULES
+from skfairdc.training._settings import OPTIMIZERS, SCHEDULES
 from skfairdc.training._stages import Trained
 from skfairdc.training._trainer import Trainer
 

@@ -17,9 +17,8 @@ from skfairdc.running import default_modes, seeded, training_device
 from skfairdc.training._configuration import epochs_for, given, hidden_widths
 from skfairdc.training._net import summary, training
 from skfairdc.training._objective import BaseObjective
-from skfairdc.training._optimizers import OPTIMIZERS
 from skfairdc.training._rows import Batches, Feed, Rows
-from skfairdc.training._settings import SCHEDULES, Settings
+from skfairdc.training._settings import OPTIMIZERS, SCHEDULES, Settings
 
 _WEIGHTS = {"fairdisco": 1000, "dist_fair": 100}
 

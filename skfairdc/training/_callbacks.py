@@ -8,7 +8,7 @@ from skorch import NeuralNet
 from skorch.callbacks import Callback
 from tqdm.auto import tqdm
 
-from skfairdc.training._optimizers import Adam
+from skfairdc.training._settings import Adam
 
 
 class DualAscent(Callback):

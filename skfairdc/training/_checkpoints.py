@@ -8,6 +8,7 @@ results of earlier stages are saved beside it until the fit ends.
 import copy
 import hashlib
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ class Checkpoints:
         plain = unnamed(callbacks)
         pairs = zip(callbacks, plain, strict=True)
         self.others = [each for each, own in pairs if not isinstance(own, LoadInitState)]
-        self._loader = next((each for each in plain if isinstance(each, LoadInitState)), None)
+        self._loader: Any = next((c for c in plain if isinstance(c, LoadInitState)), None)
         self.source = self._loader and _writer(self._loader.checkpoint)
         if self.source and self.source.f_history_ is None:
             raise ValueError("LoadInitState needs a checkpoint with a history. Set its f_history.")
@@ -54,15 +55,16 @@ class Checkpoints:
             net.load_params(f_params=files[0], f_history=str(files[1]))
             return False
         if note := self._saved_note(is_first=not earlier):
+            load = partial(net.load_params, use_safetensors=self._loader.use_safetensors)
             if note["stage"] == stage and note["step"] < net.steps_.stop:
-                self._load(net, self.source)
+                load(checkpoint=self.source)
                 net.step_, earlier = note["step"], net.history[: note["earlier"]]
                 del net.history[: note["earlier"]]
             elif not earlier:  # it is of a finished fit, from which this one carries on
                 source: Any = copy.copy(self.source)
                 if note["stage"] != stage:
                     source.f_optimizer = source.f_criterion = None
-                self._load(net, source)
+                load(checkpoint=source)
                 earlier, net.history = list(net.history), History()
         self._note.earlier = len(earlier)
         net.begin(earlier)
@@ -97,10 +99,6 @@ class Checkpoints:
                 "fit begins afresh. To start from its weights on purpose, pass them in a module."
             )
         return {}
-
-    def _load(self, net: Net, source: Any) -> None:
-        assert self._loader is not None
-        net.load_params(checkpoint=source, use_safetensors=self._loader.use_safetensors)
 
 
 class _Note(Callback):

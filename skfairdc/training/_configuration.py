@@ -13,9 +13,8 @@ from skfairdc.nn import Adversary, DistanceCovariance, Penalty
 from skfairdc.nn.networks import AUGMENTATIONS
 from skfairdc.nn.penalties import PENALTIES, as_penalty
 from skfairdc.training._ladder import LADDER, UNHURRIED, USUAL, Rung
-from skfairdc.training._optimizers import OPTIMIZERS
 from skfairdc.training._rows import Rows
-from skfairdc.training._settings import SCHEDULES, Settings
+from skfairdc.training._settings import OPTIMIZERS, SCHEDULES, Settings
 from skfairdc.training._tickets import Ticket
 
 

@@ -1,6 +1,6 @@
 """``correction=False``: the members learn to decide by themselves as they would with prices."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,31 +15,37 @@ _LEAST_ATTENTION = 0.02  # to a row that is far from any boundary; one on a boun
 _ROWS_A_FEATURE, _MOST_FEATURES = 20, 256  # or a step would fit the very rows that it is judged on
 
 
-def lessons_of(scores: Scores, correction: Any, payoffs: np.ndarray | None) -> np.ndarray:
+class Lessons(NamedTuple):
     """Probabilities, or a quantity, of shape (members, outputs, rows).
 
-    Each member learns from its own corrected self, so it still knows nothing of its fold.
+    They are of the logits less the ``anchor`` (outputs, 1), so that a decision changes at even odds
+    however rare it is.
     """
-    members = zip(scores.outputs, *scores.memberships, strict=True)
-    outputs = np.stack([correction(own[None], [g[None] for g in rest]) for own, *rest in members])
-    if (n_outputs := scores.outputs.shape[1]) == 1:
-        return outputs
-    probabilities = softmax(outputs[:, :n_outputs], 1)
-    if payoffs is None or not correction.gains:
-        return probabilities
-    # The probability at which the payoff alone gives the second class the same lead.
-    leads = payoffs[:, 1] - payoffs[:, 0]
-    stakes = leads[1] - leads[0]
-    shifts = outputs[:, 2:] / np.where(stakes == 0, np.inf, stakes)
-    return (probabilities + shifts * [[-1], [1]]).clip(0, 1).astype(np.float32)
 
+    values: np.ndarray
+    anchor: np.ndarray
 
-def weighted_by_doubt(lessons: np.ndarray) -> np.ndarray:
-    """Rows count as their class is in doubt. Among eight groups, that won half a point."""
-    if lessons.shape[1] == 1:
-        return lessons
-    attention = _LEAST_ATTENTION + _impurity(lessons)
-    return lessons * (attention / attention.mean())
+    @classmethod
+    def of(cls, scores: Scores, correction: Any, payoffs: np.ndarray | None) -> Lessons:
+        """Each member learns from its own corrected self, so it knows nothing of its fold."""
+        members = zip(scores.outputs, *scores.memberships, strict=True)
+        outputs = np.stack([correction(x[None], [g[None] for g in rest]) for x, *rest in members])
+        anchor = correction.anchor[:, None].astype(np.float32) * (payoffs is None)
+        if len(anchor) == 1:
+            return cls(outputs, anchor)
+        probabilities = softmax(outputs[:, : len(anchor)] - anchor, 1)
+        if payoffs is not None and correction.gains:
+            # The probability at which the payoff alone gives the second class the same lead.
+            leads = payoffs[:, 1] - payoffs[:, 0]
+            stakes = leads[1] - leads[0]
+            shifts = outputs[:, 2:] / np.where(stakes == 0, np.inf, stakes)
+            probabilities = (probabilities + shifts * [[-1], [1]]).clip(0, 1).astype(np.float32)
+        return cls(probabilities, anchor)
+
+    def weighted_by_doubt(self) -> Lessons:
+        """Rows count as their class is in doubt. Among eight groups, that won half a point."""
+        attention = _LEAST_ATTENTION + _impurity(self.values) * (len(self.anchor) > 1)
+        return self._replace(values=self.values * (attention / attention.mean()))
 
 
 class LastStep:
@@ -50,7 +56,9 @@ class LastStep:
     model, it moves only along the rows of that layer and of the group head.
     """
 
-    def __init__(self, ensemble: Ensemble, inputs: Any, places: Any, device: Any) -> None:
+    def __init__(
+        self, ensemble: Ensemble, inputs: Any, places: Any, anchor: Any, device: Any
+    ) -> None:
         design: Any = ensemble.design
         _, n_outputs, width = design["widths"]
         n_rows = inputs.shape[0] if isinstance(places, slice) else len(places)
@@ -67,7 +75,7 @@ class LastStep:
         self.outputs = self.predictions = self.basis[:, 1 : 1 + n_outputs]
         weighted = self.basis
         if n_outputs > 1:
-            self.predictions = softmax(self.outputs, 1)
+            self.predictions = softmax(self.outputs - anchor, 1)
             weighted = self.basis * (_impurity(self.predictions) / (n_outputs - 1))
         self.inverse = np.linalg.pinv(weighted @ self.basis.mT, rcond=1e-6, hermitian=True)
 

@@ -18,9 +18,8 @@ from skfairdc.nn.masks import is_masked, plain_copy
 from skfairdc.running import threads_for
 from skfairdc.training._callbacks import Divergence, DualAscent, Opponent, Progress
 from skfairdc.training._objective import BaseObjective
-from skfairdc.training._optimizers import Adam
 from skfairdc.training._rows import Batches, Rows
-from skfairdc.training._settings import Settings
+from skfairdc.training._settings import Adam, Settings
 from skfairdc.training._user_callbacks import (
     copies_of,
     kept_epoch,
@@ -62,7 +61,7 @@ def training(
         verbose=settings.verbose > 1,
     ).initialize()
     is_scheduled = any(isinstance(each, LRScheduler) for each in unnamed(theirs))
-    net.schedule_ = None if is_scheduled else settings.schedule
+    net.schedule_, net.is_watched_ = None if is_scheduled else settings.schedule, bool(theirs)
     net.batches_, net.validation_, net.steps_, net.step_ = batches, validation, steps, steps.start
     with ExitStack() as stack:
         stack.enter_context(threads_for(module))
@@ -162,8 +161,8 @@ class Net(NeuralNet):
         return {"dataset_train": self.batches_.rows, "dataset_valid": validation}
 
     def train_step(self, batch: tuple[Rows, Tensor], **_: Any) -> dict[str, Tensor]:
-        """skorch's, which with our own optimiser needs no closure and is a twentieth faster."""
-        if not isinstance(self.optimizer_, Adam):
+        """skorch's, without the closure and the hooks, if no user's code could miss them."""
+        if self.is_watched_ or not isinstance(self.optimizer_, Adam):
             return super().train_step(batch)
         self.optimizer_.zero_grad()
         step = self.criterion_(self.module_, batch[0], self.step_)

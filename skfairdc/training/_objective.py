@@ -74,11 +74,11 @@ class BaseObjective(nn.Module):
 class Objective(BaseObjective):
     """The sum over the members of each one's loss on the rows outside its fold.
 
-    A module that is no ensemble counts as one member. ``lessons``, if they are set, have the shape
-    (members, outputs, rows) and stand in for the labels and the groups.
+    A module that is no ensemble counts as one member. ``lessons``, the values and the anchor of
+    a ``Lessons``, stand in for the labels and the groups.
     """
 
-    lessons: Tensor | None = None
+    lessons: Sequence[Tensor] = ()
 
     def __init__(
         self,
@@ -120,6 +120,7 @@ class Objective(BaseObjective):
     def forward(self, module: Any, rows: Rows, step: int) -> dict[str, Tensor]:
         logits, features = self.engine.forward(rows.inputs)
         outputs, *heads = logits.split_with_sizes(self.sizes, 1)
+        outputs = outputs - self.lessons[1] if self.lessons and self.training else outputs
         task, *cells = self._targets_of(rows)
         results = {"loss": task.loss(outputs) / self.n_members}
         if self.has_callbacks:
@@ -152,10 +153,10 @@ class Objective(BaseObjective):
 
     def _targets_of(self, rows: Rows) -> list[LossTarget]:
         """The task's and, in training, each group head's."""
-        if self.lessons is not None and self.training:
+        if self.lessons and self.training:
             # Lessons have the classes' weights in them already.
             weights = _weighted(self._shares(rows), rows.frequencies)
-            return [LossTarget.of_task(self.lessons[..., rows.places], weights, self.n_outputs)]
+            return [LossTarget.of_task(self.lessons[0][..., rows.places], weights, self.n_outputs)]
         if rows not in _kept_targets:
             shares = self._shares(rows)
             weights = _weighted(shares, rows.loss_weights)
@@ -204,7 +205,7 @@ class Objective(BaseObjective):
 
         Lessons have no noise to be restrained against.
         """
-        if not (self.lasso or self.ridge) or self.lessons is not None:
+        if not (self.lasso or self.ridge) or self.lessons:
             return
         *hidden, last = layers_of(module)
         tops: list[Any] = [last, module.head] if isinstance(module, Ensemble) else [last]

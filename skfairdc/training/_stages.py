@@ -17,6 +17,7 @@ from skfairdc.training._checkpoints import Checkpoints
 from skfairdc.training._configuration import Configuration
 from skfairdc.training._engines import LeanEngine
 from skfairdc.training._ladder import Rung
+from skfairdc.training._lessons import Lessons
 from skfairdc.training._net import training
 from skfairdc.training._objective import Objective
 from skfairdc.training._penalising import Penalising
@@ -78,7 +79,7 @@ class Stages:
         weight: float,
         start: Trained | None = None,
         stage: int = 0,
-        lessons: np.ndarray | None = None,
+        lessons: Lessons | None = None,
     ) -> Trained:
         """``module`` is new, or a copy of that of ``start``."""
         generator = torch.Generator().manual_seed(self.seed + 2**31)
@@ -93,14 +94,14 @@ class Stages:
             settings = replace(settings, learning_rate=rate, callbacks=checkpoints.others)
             penalty = self.penalising.penalty() if weight or settings.dual_step else None
             objective = Objective(module, penalty, weight, self.n_outputs, settings)
-            objective.lessons = None if lessons is None else torch.tensor(lessons).to(self.device)
+            objective.lessons = [torch.tensor(each).to(self.device) for each in lessons or ()]
             if penalty:
                 objective.prepare(self.rows, generator, self.penalising.names[0])
             batches, validation = self._batches_for(module, configuration, objective, settings)
             is_budget = configuration.max_epochs != "auto"
             steps = self._steps(settings.epochs, len(batches), is_budget)[stage]
             with training(module, objective, batches, validation, settings, steps) as net:
-                name = f"{stage}_{weight}_{0 if lessons is None else zlib.crc32(lessons.tobytes())}"
+                name = f"{stage}_{weight}_{lessons and zlib.crc32(lessons.values.tobytes())}"
                 if checkpoints.begin(net, name, history):
                     net.run()
                     checkpoints.end(net, is_needed_later=bool(self.lengths))

@@ -34,7 +34,7 @@ from skfairdc.steering import (
 from skfairdc.training._checkpoints import Checkpoints
 from skfairdc.training._configuration import Configuration, given
 from skfairdc.training._ladder import UNHURRIED, USUAL, Losses, Rung, climb
-from skfairdc.training._lessons import LastStep, lessons_of, weighted_by_doubt
+from skfairdc.training._lessons import LastStep, Lessons
 from skfairdc.training._modules import make_members, make_network
 from skfairdc.training._penalising import Penalising
 from skfairdc.training._rows import Rows
@@ -142,10 +142,11 @@ class Trainer:
             taught = score_members(start.module, self.rows.inputs, self.rows.folds, self.device)
         pupil, stages = start, itertools.count(1 + self._penalises)
 
-        def train_on(correction: Any) -> None:
+        def train_on(correction: Any) -> Lessons:
             nonlocal pupil
-            lessons = weighted_by_doubt(lessons_of(taught, correction, plan.training.payoffs))
+            lessons = Lessons.of(taught, correction, plan.training.payoffs).weighted_by_doubt()
             pupil = self._further(pupil, next(stages), 0.0, lessons)
+            return lessons
 
         def trained_on(correction: Any) -> tuple[Trained, Scores]:
             if correction.gains:
@@ -155,13 +156,12 @@ class Trainer:
         if not self._ends_in_a_layer:
             kept, outcome = teach(held_out, plan, trained_on, len(_ROUNDS))
             return kept._replace(history=pupil.history), outcome
-        train_on(correction)
-        inputs = (self.validation or self.rows).inputs
-        last_step = LastStep(pupil.module, inputs, teacher.rows, self.device)
+        anchor, inputs = train_on(correction).anchor, (self.validation or self.rows).inputs
+        last_step = LastStep(pupil.module, inputs, teacher.rows, anchor, self.device)
 
         def stepped_to(correction: Any) -> tuple[Any, Scores]:
-            lessons = lessons_of(teacher.scores, correction, held_out.payoffs)
-            step, outputs = last_step.towards(lessons)
+            lessons = Lessons.of(teacher.scores, correction, held_out.payoffs)
+            step, outputs = last_step.towards(lessons.values)
             return step, Scores(outputs, [], teacher.scores.folds)
 
         step, outcome = teach(held_out, plan, stepped_to)

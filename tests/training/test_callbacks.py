@@ -50,11 +50,10 @@ def test_the_papers_recipe(few):
     assert history[-1, "momentum"] == 0.9
 
 
-def test_a_scheduler_callback_replaces_the_schedule(few):
+@pytest.mark.parametrize("optimizer", ["adamw", torch.optim.RMSprop])
+def test_a_scheduler_callback_replaces_the_schedule(few, optimizer):
     callbacks = [RecordOptimizer(), LRScheduler("StepLR", step_size=1, gamma=0.5)]
-    model = fit(
-        few, callbacks=callbacks, optimizer=torch.optim.RMSprop, learning_rate=0.04, max_epochs=3
-    )
+    model = fit(few, callbacks=callbacks, optimizer=optimizer, learning_rate=0.04, max_epochs=3)
     assert_allclose(model.history_[:, "lr"], [0.04, 0.02, 0.01])
 
 

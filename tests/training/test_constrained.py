@@ -53,6 +53,7 @@ def test_the_weight_follows_the_gap_that_is_asked(adult, kind):
         (Parity("selection_rate", max_gap=0.05), {}),
         (Parity("selection_rate", max_gap=0.05), {"threshold": 0.7, "class_weight": {1: 2}}),
         (Parity("selection_rate", min_ratio=0.8), {"selection_rate": 0.2}),
+        (Parity("selection_rate", min_ratio=0.8), {"selection_rate": 0.02}),
         (Parity("selection_rate", max_gap=0.08), {"confidence": 0.9}),
         (Parity("tpr", max_gap=0.04), {"kind": FairNetClassifier, "penalty": "logistic"}),
         (Bound("tpr", by=0, at_least=0.92), {}),
@@ -71,7 +72,7 @@ def test_constraints_hold_with_nothing_that_predicts_the_group(crowd, unseen, co
     assert reached == pytest.approx(expected, abs=high - low)
     assert model.score(unseen.X, unseen.y) > corrected.score(unseen.X, unseen.y) - 0.02
     if "selection_rate" in options:
-        assert decisions.mean() == pytest.approx(0.2, abs=0.015)
+        assert decisions.mean() == pytest.approx(options["selection_rate"], abs=0.015)
 
 
 def test_a_regressor_needs_no_inferred_group(crowd, unseen):
