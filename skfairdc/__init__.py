@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from skfairdc.estimators.net import FairNetClassifier
     from skfairdc.estimators.projection import FairProjectionClassifier
     from skfairdc.estimators.representation import FairRepresentation
+    from skfairdc.estimators.score_column import ScoreColumn
     from skfairdc.estimators.ticket import FairScratchTicketClassifier
     from skfairdc.metrics._payoff import Payoff
 
@@ -28,6 +29,7 @@ __all__ = [
     "FairnessWarning",
     "ImageFiles",
     "Payoff",
+    "ScoreColumn",
 ]
 __version__ = version("skfairdc")
 _MODULES = {
@@ -38,6 +40,7 @@ _MODULES = {
     "FairRepresentation": "estimators.representation",
     "FairScratchTicketClassifier": "estimators.ticket",
     "Payoff": "metrics._payoff",
+    "ScoreColumn": "estimators.score_column",
 }
 
 

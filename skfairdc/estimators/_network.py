@@ -1,7 +1,8 @@
 """What the network estimators share: their parameters, their training and the forward pass."""
 
+import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -29,8 +30,8 @@ from skfairdc.inputs import (
     read_quantities,
     take_rows,
 )
-from skfairdc.running import default_modes, kept_placed, outputs_of
-from skfairdc.steering import CONSTANT, Labelled, Outcome, Plan, are_constant, measure
+from skfairdc.running import default_modes, kept_placed, outputs_of, score_members
+from skfairdc.steering import CONSTANT, Labelled, Outcome, Plan, Scores, are_constant, measure
 from skfairdc.training import (
     Configuration,
     Rung,
@@ -140,7 +141,7 @@ class BaseNetwork(BaseSteered):
 
     def _plan(self, rows: FitRows, always_measures: bool) -> Plan:
         # Even a model that keeps no correction is steered through one.
-        is_steered, (training, validation) = self.fairness_weight == "auto", rows
+        is_steered, (training, validation, _) = self.fairness_weight == "auto", rows
         request = self._request(correction=is_steered and (self.correction or True))
         is_held_out = validation is not None or request.selection_rate is not None
         if not (self._is_penalised() or is_held_out or always_measures):
@@ -218,6 +219,19 @@ class BaseNetwork(BaseSteered):
         self.history_: Any = trained.history
         self.fairness_weight_: float = trained.fairness_weight
         self._rung: tuple[Any, ...] = tuple(trained.rung)
+
+    def _pooled_scores(self, X: Table) -> Scores:
+        ensemble: Any = self.module_
+        inputs, folds = self.encoder_.rows(X), np.zeros(X.shape[0], int)
+        return score_members(ensemble, inputs, folds, self.device).pooled()
+
+    def _current_correction(self) -> Any:
+        return getattr(self.module_, "correction", None)
+
+    def _with_correction(self, correction: Any) -> Self:
+        moved = copy.deepcopy(self)
+        moved.module_.correction = moved._predictor().correction = correction
+        return moved
 
     def _predictor(self) -> nn.Module:
         """``module_``, or a faster module with the same outputs."""

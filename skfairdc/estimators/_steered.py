@@ -1,6 +1,7 @@
 """What the estimators that hold constraints share: reading the rows, and keeping the evidence."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -18,6 +19,7 @@ from skfairdc.estimators._idle import warn_of_idle_settings
 from skfairdc.inputs import (
     HINT,
     Sample,
+    Table,
     check_label_is_not_attribute,
     class_codes,
     class_costs,
@@ -28,7 +30,16 @@ from skfairdc.inputs import (
     warn_of_repeats,
 )
 from skfairdc.metrics._payoff import Payoff
-from skfairdc.steering import Labelled, Outcome, Plan, Request, expected_payoffs, known_memberships
+from skfairdc.steering import (
+    Labelled,
+    Outcome,
+    Plan,
+    Request,
+    Scores,
+    expected_payoffs,
+    known_memberships,
+    steer_anew,
+)
 
 _VALIDATION = "X_val", "y_val", "sensitive_features_val", "groups_val"
 
@@ -38,6 +49,7 @@ class FitRows(NamedTuple):
 
     training: Labelled
     validation: Labelled | None
+    parameters: Mapping[str, Any] = {}  # for a wrapped classifier's fit
 
 
 class BaseSteered(BaseFair, ABC):
@@ -86,6 +98,56 @@ class BaseSteered(BaseFair, ABC):
         warn_of_idle_settings(self, X_val is not None)
         self._fit_rows(rows, {})
         return self
+
+    def steer(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """A copy whose correction and evidence are fitted anew on these rows. Nothing is trained.
+
+        It is for a population that has moved. The arguments are those of ``fit``, for rows that the
+        model was not trained on. ``y`` is needed only if a rate depends on it.
+        """
+        check_is_fitted(self)
+        self._check_parameters()
+        self._check_has_correction()
+        if self._needs_groups():
+            self._require_attribute(sensitive_features)
+        options = self.sensitive_type, self.missing_attribute
+        given = {"groups": groups, "documents": self._takes_documents}
+        sample = read_sample(X, y, sample_weight, sensitive_features, *options, **given)
+        sample, request = replace(sample, X=self._inputs(sample.X)), self._request_in_force()
+        if y is None and (names := [each.name for each in request.criteria() if each.needs_labels]):
+            raise ValueError(f"steer needs y, since {names[0]} depends on the labels.")
+        with serial_numpy():
+            scores, rows = self._pooled_scores(sample.X), self._labelled(sample)
+            # A model is called constant beside its targets or, with none, its own predictions.
+            outputs = scores.outputs[0]
+            own = outputs[0] if len(outputs) == 1 else outputs.argmax(0)
+            plan = Plan(request, rows._replace(targets=own) if y is None else rows, rows)
+            plan.check_for_steering()
+            plan.tilt = getattr(self._current_correction(), "tilt", np.zeros(len(outputs)))
+            outcome = steer_anew(scores, plan)
+        moved = self._with_correction(outcome.correction)
+        moved._record(plan, outcome)
+        return moved
+
+    def _check_has_correction(self) -> None:
+        weight = getattr(self, "fairness_weight", "auto")
+        if weight != "auto" or not self.correction or self._current_correction() is None:
+            setting = "correction=False" if weight == "auto" else f"fairness_weight={weight}"
+            raise ValueError(
+                f"There is no correction to refit: under {setting} the model decides by itself. "
+                "Fit it again, with these rows as X_val."
+            )
+
+    def _request_in_force(self) -> Request:
+        return self._request()
 
     def _read_rows(
         self,
@@ -213,6 +275,17 @@ class BaseSteered(BaseFair, ABC):
 
     @abstractmethod
     def _labelled(self, sample: Sample) -> Labelled: ...
+
+    @abstractmethod
+    def _pooled_scores(self, X: Table) -> Scores:
+        """The members' mean, before any correction, for inputs that have been checked."""
+
+    @abstractmethod
+    def _current_correction(self) -> Any: ...
+
+    @abstractmethod
+    def _with_correction(self, correction: Any) -> Self:
+        """A copy."""
 
     @abstractmethod
     def _train_and_steer(

@@ -1,28 +1,40 @@
 """Any probabilistic classifier, with its decisions moved until they hold constraints."""
 
+import copy
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 
 from skfairdc._threads import serial_numpy
 from skfairdc.estimators._base import BaseWrapper
 from skfairdc.estimators._docs import documented
+from skfairdc.estimators._idle import warn_of_idle_settings
 from skfairdc.estimators._steered import BaseSteered, DecidingMixin, FitRows
 from skfairdc.estimators.frozen_groups import FrozenGroups
-from skfairdc.inputs import Sample, check_parameters, draw_seed
-from skfairdc.steering import Outcome, Plan, fit_to_constraints
+from skfairdc.estimators.score_column import ScoreColumn
+from skfairdc.inputs import Sample, Table, check_parameters, draw_seed, from_torch
+from skfairdc.steering import USUAL_MEMBERS, Outcome, Plan, Request, Scores, fit_to_constraints
 from skfairdc.wrapping import (
     CrossFitted,
+    Job,
     check_classifier,
     check_is_estimator,
+    check_refittable,
     document_model,
+    held_fixed,
     logits_of,
     memberships_of,
+    of_rows,
+    refitted,
+    routed,
     warn_if_retrained,
 )
 
@@ -103,23 +115,111 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
 
     _takes_documents: ClassVar = True
 
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        groups: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sensitive_features_val: Any = None,
+        groups_val: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Fit the classifier, and steer it on rows that it was not fitted to.
+
+        The named arguments are those of :meth:`DistanceCovarianceClassifier.fit`.
+
+        Parameters
+        ----------
+        **params : dict
+            For the ``fit`` of ``estimator``, such as LightGBM's ``eval_set``. With metadata routing
+            on, it gets what it requests. With it off, it gets them all, and ``estimator__X_val``
+            is its own ``X_val``.
+        """
+        validation = X_val, y_val, sensitive_features_val, groups_val
+        rows = self._read_rows(X, y, sample_weight, sensitive_features, groups, validation)
+        warn_of_idle_settings(self, X_val is not None)
+        params = self._for_estimator(params, {"X_val": X_val, "y_val": y_val})
+        if sample_weight is not None:  # rows of no weight have been dropped
+            kept = np.asarray(from_torch(sample_weight)).ravel() > 0
+            params = of_rows(params, np.flatnonzero(kept), len(kept))
+        self._fit_rows(rows._replace(parameters=params), {})
+        return self
+
+    def _for_estimator(self, params: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+        def prepared(value: Any) -> Any:
+            """A table like ``X``, as in an ``eval_set``, loses the attribute's columns too."""
+            if type(value) in (list, tuple):
+                return type(value)(map(prepared, value))
+            columns = set(getattr(value, "columns", ())) if hasattr(value, "shape") else set()
+            is_like_X = columns >= set(getattr(self, "feature_names_in_", [None]))
+            return self._inputs(value) if is_like_X else value
+
+        if get_config()["enable_metadata_routing"]:
+            routing = get_routing_for_object(self.estimator)
+            if unrequested := sorted(set(params) - routing.consumes("fit", params)):
+                raise TypeError(
+                    f"fit got {unrequested}, which estimator does not request. Call its "
+                    f"set_fit_request({unrequested[0]}=True)."
+                )
+            given = {name: value for name, value in ours.items() if value is not None}
+            params = routed(self.estimator, given | params)
+        elif params and isinstance(self.estimator, FrozenEstimator):
+            raise TypeError(f"fit got {sorted(params)}, and a frozen estimator is not fitted.")
+        else:
+            params = {name.removeprefix("estimator__"): value for name, value in params.items()}
+        return {name: prepared(value) for name, value in params.items()}
+
+    def get_metadata_routing(self) -> Any:
+        router = MetadataRouter(owner=self).add_self_request(super().get_metadata_routing())
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def _scores(self, X: Table) -> Scores:
+        logits = logits_of(self.estimators_, X, self.classes_.tolist()) + self._tilt[:, None]
+        seen = held_fixed(X, dict(self._hidden))
+        return Scores(
+            logits, memberships_of(self.group_estimators_, seen, self._shapes), np.empty(0)
+        )
+
     def _logits(self, X: Any, sensitive_features: Any) -> np.ndarray:
-        inputs = self._inputs(X)
-        logits = logits_of(self.estimators_, inputs, self.classes_.tolist()) + self._tilt[:, None]
-        memberships = memberships_of(self.group_estimators_, inputs, self._shapes)
+        logits, memberships, _ = self._scores(self._inputs(X))
         known = [each.astype(float) for each in self._known_memberships(X, sensitive_features)]
         return self._correction(logits, memberships + known).T
+
+    def _pooled_scores(self, X: Table) -> Scores:
+        return self._scores(X).pooled()
+
+    def _current_correction(self) -> Any:
+        return self._correction
+
+    def _with_correction(self, correction: Any) -> Self:
+        moved = copy.copy(self)  # the classifiers may be large, and are not changed
+        moved._correction = correction
+        return moved
+
+    def _request_in_force(self) -> Request:
+        request = self._request(is_monotone=getattr(self._correction, "is_monotone", False))
+        if request.has_operating_point or not hasattr(self, "threshold_"):
+            return request
+        label = self.classes_.tolist()[self._favourable]
+        return replace(request, pos_label=label, threshold=self.threshold_)  # the classifier's own
+
+    @property
+    def _refits(self) -> bool:
+        return not self.correction
 
     def _check_parameters(self) -> None:
         check_parameters(self.get_params(deep=False))
         check_classifier(self.estimator, "estimator")
         if self.group_estimator is not None:
             check_classifier(self.group_estimator, "group_estimator")
-        if not self.correction and self._needs_groups():
-            raise ValueError(
-                "With correction=False nothing could move a wrapped classifier's rates among the "
-                'groups. Set it to True or "known", or use a network estimator.'
-            )
+        if self._refits:
+            check_refittable(self.estimator)
 
     def _learn_from(self, sample: Sample) -> None:
         self._forget("_correction")
@@ -139,26 +239,62 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
     def _train_and_steer(
         self, rows: FitRows, learners: dict[str, Any], always_measures: bool
     ) -> tuple[Plan, Outcome]:
-        request = self._request()
-        plan = Plan(request, *rows)
+        # Even a model that keeps no correction is steered through one.
+        request = self._request(correction=self.correction or True)
+        plan = Plan(request, rows.training, rows.validation)
         if plan.design not in learners:
-            plan.check_for_steering()
-            plan.warn_of_duplicates()
-            group_estimator = self._group_estimator(plan) if plan.inferred else None
-            learners[plan.design] = CrossFitted(
-                self.estimator, group_estimator, plan, self.cv, self._tilt, self._seed
-            )
+            learners[plan.design] = self._cross_fitted(plan, rows.parameters)
         copies = learners[plan.design]
         is_open = not request.has_operating_point and request.objective is None
         if is_open and copies.threshold is not None:
             label, threshold = copies.operating_point(request)
-            plan = Plan(replace(request, pos_label=label, threshold=threshold), *rows)
-        with serial_numpy():
-            _, outcome = fit_to_constraints(copies, plan)
+            request = replace(request, pos_label=label, threshold=threshold)
+        if copies.monotone and plan.sources:
+            self._check_can_stay_monotone(plan, copies.monotone)
+            request = replace(request, is_monotone=any(c.needs_labels for c in plan.constraints))
+        if request != plan.request:
+            plan = Plan(request, rows.training, rows.validation)
         self.estimators_, self.group_estimators_ = copies.estimators, copies.group_estimators
+        self._hidden = [list(each) for each in copies.hidden.items()]
+        if self._refits:
+            model, plan, outcome = refitted(copies, plan)
+            self.estimators_, self.group_estimators_, self._tilt = [model], [], 0 * self._tilt
+        else:
+            with serial_numpy():
+                _, outcome = fit_to_constraints(copies, plan)
         self._shapes = [list(source.shape) for source in plan.inferred]
         self._correction = outcome.correction
         return plan, outcome
+
+    def _cross_fitted(self, plan: Plan, parameters: Mapping[str, Any]) -> CrossFitted:
+        plan.check_for_steering()
+        plan.warn_of_duplicates()
+        sample, cv = plan.training.sample, USUAL_MEMBERS if self.cv == "auto" else self.cv
+        job = Job(
+            self.estimator, sample, sample.y, np.ones(len(sample), bool), self._seed, parameters
+        )
+        group_estimator = self._group_estimator(plan) if plan.inferred else None
+        cv = min(cv, 1 / cv) if self._refits else cv  # one model, measured on one fold
+        return CrossFitted(job, group_estimator, plan, cv, self._tilt, not self._refits)
+
+    def _check_can_stay_monotone(self, plan: Plan, columns: list[int]) -> None:
+        X, payoff = plan.training.sample.X, plan.request.objective
+        names = [X.columns[place] for place in columns] if hasattr(X, "columns") else columns
+        are_scores = isinstance(self.estimator, ScoreColumn)
+        if payoff and any(each.needs_labels for each in plan.constraints):
+            cause = "under a payoff, a rate that depends on the label can reverse their order"
+        elif payoff and {*names} & {
+            each for each in vars(payoff).values() if isinstance(each, str)
+        }:
+            cause = "objective reads one of them too"
+        elif X.shape[1:] in ((), (len(columns),)) and not (plan.known or are_scores):
+            cause = "no other column is left to infer the group from"
+        else:
+            return
+        raise ValueError(
+            f"estimator is monotone in the columns {names[:10]}, and a correction could not keep "
+            f"it so: {cause}. Set correction=False, which fits a monotone model that needs none."
+        )
 
     def _group_estimator(self, plan: Plan) -> Any:
         if isinstance(self.group_estimator, FrozenEstimator):

@@ -42,6 +42,8 @@ def from_format_2(old: dict[str, Any]) -> dict[str, Any]:
         # A module of any size had four members, as a warm start of it must still have.
         has_folds = old.get("_design", [])[:1] == [True]
         state["cv"] = 4 if has_folds and old["module"] is not None else "auto"
+    if "estimators_" in old:
+        state["_hidden"] = []
     if "_design" in old:
         state["_rung"] = (32,), 250, 100, 0.02, 0.0, 0.0, 16, 0.5
         state["_design"] = [4 * each for each in old["_design"][:1]] + old["_design"][1:]

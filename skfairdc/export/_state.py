@@ -132,6 +132,7 @@ SCHEMA = dict.fromkeys(
             "estimators_",
             "group_estimators_",
             "_shapes",
+            "_hidden",
             "estimator_",
             "_labels",
             "_groups",

@@ -1,7 +1,7 @@
 """What users pass, as checked arrays: tables, images, labels, weights and the attribute."""
 
 from skfairdc.inputs._archives import archive_members, read_file
-from skfairdc.inputs._columns import is_free_text, is_quantity
+from skfairdc.inputs._columns import is_free_text, is_quantity, read_numbers
 from skfairdc.inputs._containers import (
     Table,
     as_columns,
@@ -108,6 +108,7 @@ __all__ = [
     "read_chunks",
     "read_file",
     "read_labels",
+    "read_numbers",
     "read_persons",
     "read_quantities",
     "read_sample",

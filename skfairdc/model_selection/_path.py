@@ -185,7 +185,7 @@ def _point(model: Any, rows: FitRows, learners: dict[str, Any]) -> tuple[Any, di
     score = np.nan if outcome.score is None else outcome.score
     figures: dict[str, Any] = {"accuracy" if is_classifier(model) else "r2": score}
     held_out = outcome.held_out
-    if held_out.payoffs is not None:
+    if held_out.earnings is not None:
         figures["payoff"] = np.nan if outcome.score is None else outcome.merit
     for column, kinds in _COLUMNS.items():
         if own := [each for each in outcome.findings if each.kind in kinds]:

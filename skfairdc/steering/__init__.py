@@ -1,5 +1,6 @@
 """Scores and constraints in, a correction and its evidence out. It knows nothing of networks."""
 
+from skfairdc.steering._anew import steer_anew
 from skfairdc.steering._correction import Correction, RankCorrection, Scores
 from skfairdc.steering._driver import Fitted, fit_to_constraints
 from skfairdc.steering._evidence import Outcome
@@ -9,7 +10,7 @@ from skfairdc.steering._known import known_memberships
 from skfairdc.steering._messages import CONSTANT
 from skfairdc.steering._plan import Labelled, Plan, warn_of_duplicates
 from skfairdc.steering._request import Request
-from skfairdc.steering._steering import measure, teach
+from skfairdc.steering._steering import measure, refit, teach
 
 __all__ = [
     "CONSTANT",
@@ -30,6 +31,8 @@ __all__ = [
     "fit_to_constraints",
     "known_memberships",
     "measure",
+    "refit",
+    "steer_anew",
     "teach",
     "warn_of_duplicates",
 ]

@@ -40,6 +40,14 @@ class Scores(NamedTuple):
         is_own = (self.folds == np.arange(len(values))[:, None]).astype(values.dtype)
         return np.einsum("m...n,mn->...n", values, is_own)
 
+    def pooled(self) -> Scores:
+        """Of the members' mean, as one model, for rows that none was trained on."""
+        outputs, *memberships = (
+            each.mean(0, keepdims=True).astype(np.float32)
+            for each in (self.outputs, *self.memberships)
+        )
+        return Scores(outputs, memberships, np.zeros(outputs.shape[-1], int))
+
     def take(self, rows: Any) -> Scores:
         memberships = [each[..., rows] for each in self.memberships]
         return Scores(self.outputs[..., rows], memberships, self.folds[rows])
@@ -61,12 +69,15 @@ class Correction:
     has_payoff : bool
         The worth then depends on the row, and only the estimator knows it. So the logits stay as
         they are, and one more output is the bonus of the second class over the first.
+    is_monotone : bool
+        For two classes: the second's lead then never falls as its probability rises.
     """
 
     gains: list[np.ndarray]
     anchor: np.ndarray
     tilt: np.ndarray
     has_payoff: bool = False
+    is_monotone: bool = False
 
     def __call__(self, outputs: Any, memberships: list[Any], xp: Any = np) -> Any:
         """The final outputs (outputs, n), from arrays of the library ``xp`` as in ``Scores``."""
@@ -74,7 +85,7 @@ class Correction:
         if not self.gains:
             return logits
         probabilities = self.probabilities(logits, xp)
-        bonuses = bonuses_of(self.gains, probabilities, [each.mean(0) for each in memberships], xp)
+        bonuses = self.bonuses(probabilities, [each.mean(0) for each in memberships], xp)
         if self.has_payoff:
             return xp.concatenate([logits, xp.zeros_like(logits[1:]) + bonuses[1:] - bonuses[:1]])
         worths = self.worths(probabilities, xp)
@@ -84,6 +95,16 @@ class Correction:
         regrets = xp.amax(totals, 0) - totals
         shrunk = xp.log(worths + _TINY) - xp.log(worths + regrets + _TINY)
         return shrunk + like(self.anchor, logits, xp)[:, None]
+
+    def bonuses(self, probabilities: Any, memberships: list[Any], xp: Any = np) -> Any:
+        bonuses = bonuses_of(self.gains, probabilities, memberships, xp)
+        if not self.is_monotone:
+            return bonuses
+        # The lead is linear in the probability. Where that line would fall, it is levelled.
+        sure = [0 * probabilities + label[:, None] for label in np.eye(2, dtype=bonuses.dtype)]
+        low, high = (self.worths(p) + bonuses_of(self.gains, p, memberships) for p in sure)
+        fall = np.diff(low - high, axis=-2).clip(0)
+        return bonuses + fall * probabilities / 2
 
     def probabilities(self, logits: Any, xp: Any = np) -> Any:
         return softmax(logits - like(self.tilt, logits, xp)[:, None], xp)

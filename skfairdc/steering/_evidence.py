@@ -100,7 +100,7 @@ def gather_evidence(
 
 
 def _score_and_merit(held_out: HeldOut, predictions: np.ndarray) -> tuple[float | None, float]:
-    targets, weights, payoffs = held_out.targets, held_out.weights, held_out.payoffs
+    targets, weights, payoffs = held_out.targets, held_out.weights, held_out.earnings
     if targets is None:
         return None, 0.0
     if held_out.plan.request.classes is None:

@@ -44,9 +44,11 @@ class HeldOut:
         ]
         self.scores = scores._replace(memberships=[*scores.memberships, *known])
         sample, *parts = plan.measured
-        self.targets, costs, self.payoffs, self.weights = (
+        self.targets, costs, self.earnings, self.weights = (
             None if each is None else each[..., rows] for each in (*parts, sample.weights)
         )
+        # A model that was refitted under a payoff decides without it.
+        self.payoffs = None if plan.request.objective is None else self.earnings
         self.costs = np.ones(len(scores.folds)) if costs is None else costs
         if (rates := plan.sampling_rates) is not None:
             self.weights = sample.row_weights[rows] / rates[rows]
@@ -70,12 +72,15 @@ class HeldOut:
 
     def decide(self, correction: Any) -> np.ndarray:
         """(members and pool, n)."""
-        totals, gains = self._worths, correction.gains
-        if is_binary := totals.shape[1] == 2:  # half the work, on the second's lead alone
-            totals, gains = totals[:, 1:] - totals[:, :1], [np.diff(each) for each in gains]
-        if gains:
-            totals = totals + bonuses_of(gains, self._probabilities, self._memberships)
-        return (totals[:, 0] > 0).view(np.int8) if is_binary else totals.argmax(1)
+        totals, given = self._worths, (self._probabilities, self._memberships)
+        if totals.shape[1] != 2:
+            return (totals + correction.bonuses(*given) if correction.gains else totals).argmax(1)
+        leads = totals[:, 1:] - totals[:, :1]
+        if correction.gains and correction.is_monotone:
+            leads = leads + np.diff(correction.bonuses(*given), axis=-2)
+        elif correction.gains:  # half the work, on the second class's lead alone
+            leads = leads + bonuses_of([np.diff(each) for each in correction.gains], *given)
+        return (leads[:, 0] > 0).view(np.int8)
 
     def rule(self) -> SoftRule:
         return SoftRule(self.tallies, *self._sample, self.temperature)
@@ -91,7 +96,7 @@ class HeldOut:
         the pool is constant.
         """
         decided, rows = self.decide(correction), np.arange(len(self.costs))
-        is_chosen = self.plan.request.has_operating_point or self.payoffs is not None
+        is_chosen = self.plan.request.has_operating_point or self.earnings is not None
         is_constant = are_constant(decided[-1], self.plan.training.targets, is_chosen)
         own = decided[self.scores.folds, rows]
         return correction, own, decided[-1] != self.uncorrected[-1], is_constant
@@ -115,7 +120,8 @@ class HeldOut:
 
     def _blank(self) -> Any:
         request = self.plan.request
-        blank = Correction([], request.fixed_anchor(), self.plan.tilt, self.payoffs is not None)
+        kind = self.payoffs is not None, request.is_monotone
+        blank = Correction([], request.fixed_anchor(), self.plan.tilt, *kind)
         if request.selection_rate is None:
             return blank
         # Under a payoff the anchor is in its units: what a selection must be expected to earn.

@@ -4,6 +4,7 @@ import copy
 import math
 import zlib
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,10 +97,10 @@ class Plan:
         self.sources = self._sources()
         self.sampling_rates = self._sampling_rates()
 
-    def blind(self) -> Plan:
+    def blind(self, **changes: Any) -> Plan:
         """For a model that neither infers the groups nor reads them."""
         plan = copy.copy(self)
-        plan.request, plan.sources = replace(self.request, correction=False), []
+        plan.request, plan.sources = replace(self.request, correction=False, **changes), []
         return plan
 
     @property
@@ -156,7 +157,7 @@ class Plan:
 
     def folds(self, cv: float, seed: int) -> Folds:
         """For ``cv`` members, or for one that leaves out this share; or for validation rows."""
-        sample, scored = self.training.sample, self._rows_to_score()
+        sample, scored = self.training.sample, self.rows_to_score()
         if self.validation is not None:
             n_measured = len(self.validation.sample)
             return Folds(1, np.ones(len(sample), int), scored, np.zeros(n_measured, int)[scored])
@@ -174,7 +175,7 @@ class Plan:
         keys = [*self.training_codes, self.training.targets, *([persons.codes] if persons else [])]
         return zlib.crc32(b"".join(key.tobytes() for key in keys))
 
-    @property
+    @cached_property
     def tilt(self) -> np.ndarray:
         """What class weights add to the logits of a model that is fitted under them."""
         (sample, targets, costs, _), n_classes = self.training, self.request.n_outputs
@@ -246,7 +247,7 @@ class Plan:
             rates = np.maximum(rates, np.minimum(quota / sizes[cells], 1))
         return rates
 
-    def _rows_to_score(self) -> Any:
+    def rows_to_score(self) -> Any:
         """The measured rows on which a model is steered: all of them, unless they are too many."""
         if (rates := self.sampling_rates) is None:
             return slice(None)

@@ -24,7 +24,10 @@ LEVELS, EDGES = _QUANTILES[1::2], _QUANTILES[2:-1:2]
 
 @dataclass(frozen=True)
 class Request:
-    """The estimators' parameters of the same names. ``classes`` is None for a quantity."""
+    """The estimators' parameters of the same names. ``classes`` is None for a quantity.
+
+    ``is_monotone`` asks that a higher score never get a worse decision, other things being equal.
+    """
 
     classes: list[Any] | None
     max_gap: float
@@ -36,6 +39,7 @@ class Request:
     selection_rate: float | None = None
     threshold: float | None = None
     objective: Any = None
+    is_monotone: bool = False
 
     def __post_init__(self) -> None:
         if self.selection_rate is not None and self.threshold is not None:

@@ -22,11 +22,15 @@ def hold_out(plan: Plan, scores: Scores, rows: Any, free: HeldOut | None = None)
     return kind(plan, scores, rows, free)
 
 
-def measure(held_out: HeldOut, plan: Plan) -> Outcome:
-    """The model as it is, at its operating point. Nothing was promised, or can be missed."""
+def judge(held_out: HeldOut, plan: Plan) -> Outcome:
+    """The model as it is, at its operating point."""
     requirements = Requirements(held_out, plan, lambda tally: False)
-    outcome = gather_evidence(held_out, requirements, held_out.blank, held_out.start)
-    return outcome._replace(messages=[])
+    return gather_evidence(held_out, requirements, held_out.blank, held_out.start)
+
+
+def measure(held_out: HeldOut, plan: Plan) -> Outcome:
+    """The same where nothing was promised, or can be missed."""
+    return judge(held_out, plan)._replace(messages=[])
 
 
 def steer(held_out: HeldOut, plan: Plan) -> Outcome:
@@ -55,6 +59,23 @@ def teach(
         model, scores = learn(correction)
         outcome = steer(hold_out(blind, scores, held_out.rows, held_out.free), blind)
         return (model, outcome), outcome.readings
+
+    return search(held_out, Requirements(held_out, plan, lambda tally: True), realise, rounds)[0]
+
+
+def refit(
+    held_out: HeldOut, plan: Plan, learn: Callable[[Any], tuple[Any, Scores]], rounds: int
+) -> tuple[Any, Plan, Outcome]:
+    """As ``teach``, for a model that must hold them with nothing done to its probabilities.
+
+    The plan that is returned asks nothing else of it: a payoff is in what it has learnt.
+    """
+    blind = plan.blind(objective=None)
+
+    def realise(correction: Any) -> tuple[Any, Any]:
+        model, scores = learn(correction)
+        outcome = judge(hold_out(blind, scores, held_out.rows), blind)
+        return (model, blind, outcome), outcome.readings
 
     return search(held_out, Requirements(held_out, plan, lambda tally: True), realise, rounds)[0]
 

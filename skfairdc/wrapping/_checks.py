@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from skfairdc._warnings import warn
+from skfairdc.wrapping._fitting import takes_weights
 
 
 def check_is_estimator(model: Any, name: str) -> None:
@@ -46,6 +47,20 @@ def check_classifier(model: Any, name: str) -> None:
             "among its parameters, such as CatBoost's cat_features, as a tuple. Or fit it on other "
             "rows, and put it in FrozenEstimator."
         ) from error
+
+
+def check_refittable(model: Any) -> None:
+    last = model[-1] if isinstance(model, Pipeline) else model
+    if isinstance(last, FrozenEstimator):
+        cause = "estimator is frozen. Leave FrozenEstimator out"
+    elif not takes_weights(model):
+        cause = f"{_innermost(model)!r} takes no sample_weight. Choose a classifier that does"
+    else:
+        return
+    raise ValueError(
+        f"correction=False fits the classifier again on weighted rows, and {cause}, or set "
+        'correction to True or "known".'
+    )
 
 
 def _innermost(model: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from sklearn import clone, config_context
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 
 def takes(method: Callable[..., Any], name: str) -> bool:
@@ -49,11 +50,30 @@ def _final_step(estimator: Any) -> Any:
     return _final_step(estimator.estimator) if _is_search(estimator) else estimator
 
 
-def fit_weighted(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+def takes_weights(estimator: Any) -> bool:
+    return takes(_final_step(estimator).fit, "sample_weight")
+
+
+def fit_weighted(estimator: Any, X: Any, y: Any, sample_weight: Any, **parameters: Any) -> Any:
+    """``parameters`` are named as they are with routing off."""
     keys = []
     if sample_weight is not None:
         keys, final = addressed(estimator, "sample_weight"), _final_step(estimator)
-        if not isinstance(final, FrozenEstimator) and not takes(final.fit, "sample_weight"):
+        if not (isinstance(final, FrozenEstimator) or takes_weights(final)):
             raise ValueError(f"{final!r} takes no sample_weight. Drop the weights, or change it.")
     with config_context(enable_metadata_routing=False):
-        return estimator.fit(X, y, **dict.fromkeys(keys, sample_weight))
+        return estimator.fit(X, y, **dict.fromkeys(keys, sample_weight), **parameters)
+
+
+def routed(estimator: Any, metadata: dict[str, Any]) -> dict[str, Any]:
+    """What ``estimator`` requests of the ``metadata``, under the names it has with routing off."""
+    if isinstance(estimator, Pipeline):
+        steps = [(step, part) for step, part in estimator.steps if hasattr(part, "fit")]
+        return {f"{s}__{k}": v for s, part in steps for k, v in routed(part, metadata).items()}
+    if _is_search(estimator):
+        return routed(estimator.estimator, metadata)
+    router = MetadataRouter(owner="FairProjectionClassifier").add(
+        estimator=estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+    )
+    requested = {name: metadata[name] for name in router.consumes("fit", metadata)}
+    return dict(router.route_params(caller="fit", params=requested)["estimator"]["fit"])
