@@ -17,7 +17,15 @@ from training import at_gap, figures, pair
 from skfairdc import DistanceCovarianceClassifier, FairProjectionClassifier
 from skfairdc.constraints import Parity
 
-TABLES = ["Adult", "ACS, Alabama", "Bank", "Mortgages", "ACS, Illinois *", "Communities", "Drug"]
+TABLES = [
+    "Adult",
+    "ACS, Alabama",
+    "Bank",
+    "Mortgages",
+    "ACS, Vermont by sex *",
+    "Communities",
+    "Drug",
+]
 MONOTONE = {"loan_to_value_ratio_std": -1, "debt_to_income_ratio_std": -1, "income_std": 1}
 MIDWEST = ["IL", "IN", "MI", "OH", "WI"]
 
@@ -52,7 +60,6 @@ def refitted(seeds: int) -> list[dict[str, Any]]:
         for title, other in [("corrected", corrected), ("the peer", theirs)]:
             row[f"Lead on {title}"] = f"{at_gap(other[1], ours, free) - other[0]:+.1f}"
         rows.append(row | {"Plain fits": ours[2] / free[2], "Times faster": theirs[2] / ours[2]})
-        print(rows[-1], flush=True)
     return rows
 
 

@@ -175,6 +175,7 @@ def _made(make: Callable[..., Data], n_rows: int, n_unseen: int = 400_000) -> Ca
 
 _TREE = partial(FairProjectionClassifier, DecisionTreeClassifier())
 _BOOSTING = partial(FairProjectionClassifier, HistGradientBoostingClassifier(max_iter=30))
+_REFITTED = partial(FairProjectionClassifier, HistGradientBoostingClassifier(), correction=False)
 _BALANCED = partial(DistanceCovarianceClassifier, class_weight="balanced")
 WORLDS = {
     "white": World(_table(20_000, "RAC1P == 1", "OCCP", "POBP")),
@@ -196,4 +197,6 @@ WORLDS = {
     "six groups": World(_made(simulated.World("array", 30, 2, 6).draw, 30_000)),
     "two categories": World(partial(_from_table, _two_categories, 20_000)),
     "three answers": World(partial(_from_table, _three_answers, 20_000), 0.05, _BOOSTING),
+    "refitted, by sex": World(_table(20_000, "SEX"), 0.05, _REFITTED),
+    "refitted, races": World(_table(50_000, "race"), 0.05, _REFITTED),
 }

@@ -8,7 +8,6 @@ import pytest
 import sklearn
 import torch
 from hypothesis import settings
-from sklearn.base import BaseEstimator
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Bunch
 from threadpoolctl import threadpool_limits
@@ -16,6 +15,7 @@ from threadpoolctl import threadpool_limits
 import skfairdc
 from skfairdc import FairNetClassifier
 from skfairdc.datasets import load_adult
+from skfairdc.estimators._base import BaseFair
 
 # A statistical test must pass on other draws too: run it with TEST_SEED=1, 2, and so on.
 SEED = int(os.environ.get("TEST_SEED", 0))
@@ -117,7 +117,7 @@ def quick(kind):
 
 
 PUBLIC = [getattr(skfairdc, name) for name in skfairdc.__all__]
-ESTIMATORS = [kind for kind in PUBLIC if issubclass(kind, BaseEstimator)]
+ESTIMATORS = [kind for kind in PUBLIC if issubclass(kind, BaseFair)]
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from skfairdc.estimators.net import FairNetClassifier
 from skfairdc.inputs import Table, TableEncoder, is_images
 from skfairdc.running import default_modes, score_members
 from skfairdc.steering import Plan
-from skfairdc.training import BRIEF, Configuration, Trainer
+from skfairdc.training import BRIEF, USUAL, Configuration, Trainer
 
 
 class GroupNetwork(BaseFair):
@@ -29,7 +29,8 @@ class GroupNetwork(BaseFair):
             self._learn_columns(sample)
             self.encoder_ = TableEncoder().fit(sample.X, targets, sample.row_weights)
             trainer = Trainer(configuration, plan, self.encoder_, seed, None)
-            self.module_: Any = trainer.members(BRIEF)
+            # Several members make up for each other's brief training.
+            self.module_: Any = trainer.members(USUAL if cv < 1 else BRIEF)
         self._network, self._n_members = "mlp", 1 if only_first else self.module_.n_members
         return self
 

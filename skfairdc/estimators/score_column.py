@@ -47,11 +47,6 @@ class ScoreColumn(ClassifierMixin, BaseEstimator):
     --------
     FairProjectionClassifier : It infers the group from the other columns.
 
-    References
-    ----------
-    B. Zadrozny and C. Elkan (2002). "Transforming classifier scores into accurate multiclass
-    probability estimates". KDD.
-
     Examples
     --------
     >>> X = pd.DataFrame({"points": [520, 580, 610, 640, 700, 760]})

@@ -13,6 +13,7 @@ from skfairdc.steering._bands import Target, joint_excess
 from skfairdc.steering._held_out import HeldOut
 from skfairdc.steering._messages import (
     CONSTANT,
+    about_inference,
     about_misses,
     about_rare_decisions,
     about_small_groups,
@@ -80,6 +81,8 @@ def gather_evidence(
     if is_constant:
         messages.append(" ".join([CONSTANT, *(f"{each}." for each in found if each.high >= 0)]))
     messages += about_misses(targets, found, readings, requirements)
+    if requirements.places and not requirements.are_met(held_out.start):
+        messages += about_inference(held_out)
     if (budget := plan.request.selection_rate) is not None:
         messages += about_the_budget(budget, held_out.selected(correction, readings))
     if not is_constant:

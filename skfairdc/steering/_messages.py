@@ -9,6 +9,7 @@ from skfairdc.constraints._intervals import Uncertain
 from skfairdc.constraints._spreads import least_ratio
 from skfairdc.inputs import FEWEST_ROWS
 from skfairdc.steering._bands import Target, summary
+from skfairdc.steering._held_out import HeldOut
 from skfairdc.steering._plan import Plan
 from skfairdc.steering._requirements import Requirements
 from skfairdc.steering._tally import Tally
@@ -24,6 +25,7 @@ CONSTANT = (
 _BUDGET_TOLERANCE = 0.01
 _FEW_SELECTED = 0.12
 _FOUR_FIFTHS = 0.8
+_NEXT_TO_NOTHING = 0.01  # of the groups' variance
 
 
 def about_small_groups(tallies: Sequence[Tally]) -> Iterator[str]:
@@ -114,6 +116,23 @@ def _is_guarded(requirements: Requirements, readings: Sequence[Uncertain]) -> bo
         (np.minimum(each.rates - band.low, band.high - each.rates) < each.errors / 2).any()
         for each, band in guards
     )
+
+
+def about_inference(held_out: HeldOut) -> Iterator[str]:
+    """For a model that had to be corrected along the groups that it infers."""
+    plan, scores = held_out.plan, held_out.scores
+    for source, memberships in zip(plan.inferred, scores.memberships, strict=False):
+        codes = plan.measured_codes[source.partition][held_out.rows]
+        inferred = scores.out_of_fold(memberships).mean(0)[:, codes >= 0]
+        true = source.columns[codes[codes >= 0]] == np.arange(len(inferred))[:, None]
+        inferred, true = (each - each.mean(1, keepdims=True) for each in (inferred, true))
+        explained = np.vdot(inferred, true).clip(0) ** 2 / (np.vdot(inferred, inferred) + 1e-6)
+        if explained < _NEXT_TO_NOTHING * np.vdot(true, true) and not plan.known:
+            yield (
+                "The inputs say next to nothing about the group, so a correction that infers it "
+                'can do little, and at a great cost. If it may be read, set correction="known".'
+            )
+            return
 
 
 def about_the_budget(budget: float, share: float) -> Iterator[str]:

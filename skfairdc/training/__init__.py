@@ -4,7 +4,7 @@ from skorch.history import History
 
 from skfairdc.training._autoencoder import train_autoencoder
 from skfairdc.training._configuration import Configuration, as_list
-from skfairdc.training._ladder import BRIEF, Rung
+from skfairdc.training._ladder import BRIEF, USUAL, Rung
 from skfairdc.training._modules import plain_encoder
 from skfairdc.training._net import summary
 from skfairdc.training._settings import OPTIMIZERS, SCHEDULES
@@ -15,6 +15,7 @@ __all__ = [
     "BRIEF",
     "OPTIMIZERS",
     "SCHEDULES",
+    "USUAL",
     "Configuration",
     "History",
     "Rung",
