@@ -96,7 +96,7 @@ def monotone(seeds: int) -> list[dict[str, Any]]:
 
 
 def moved(seeds: int) -> list[dict[str, Any]]:
-    """Five Midwestern states with a budget of 40%, and then 3,000 unlabelled rows of Mississippi."""
+    """Five Midwestern states with a budget of 40%, then 3,000 unlabelled rows of Mississippi."""
     frame = pd.read_parquet(data_path("acs/acsincome_2018_46states.parquet")).astype(ACS_CODES)
     frame["white"] = frame["RAC1P"] == 1
     inputs = frame.drop(columns=["PINCP", "RAC1P", "STATE"])

@@ -16,7 +16,8 @@ confidence : float, default=None
 correction : bool or "known", default=True
     True moves the outputs along a group that the model infers. "known" reads each row's attribute
     to predict, from named columns of ``X`` or from ``sensitive_features``. False infers no group to
-    predict: a network is then trained to meet the constraints by itself.
+    predict: a network is then trained, or a wrapped classifier refitted, to meet the constraints
+    by itself.
 selection_rate : float, default=None
     The share of new rows that get the favourable class. For two classes.
 threshold : float, default=None

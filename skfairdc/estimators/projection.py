@@ -46,7 +46,8 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
 
     An adaptation of FairProjection (Alghamdi et al., 2022): the group is inferred, so ``predict``
     needs no attribute, and the constraints bind the decisions and not the probabilities. It is the
-    network estimators' correction.
+    network estimators' correction, and keeps a model monotone in the columns that it declares so.
+    Under ``correction=False`` the classifier is refitted instead, and needs no correction.
 
     Parameters
     ----------
@@ -69,13 +70,15 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
     Attributes
     ----------
     estimators_, group_estimators_ : list
-        The fitted copies. For the groups, the built-in network or a frozen model is one entry.
+        The fitted copies, or under ``correction=False`` the one refitted model and none for the
+        groups. For the groups, the built-in network or a frozen model is one entry.
     {decisions}
     {evidence}
 
     See Also
     --------
     DistanceCovarianceClassifier : The same constraints, on a network that also trains under them.
+    ScoreColumn : To wrap scores that come from elsewhere.
     sklearn.frozen.FrozenEstimator : To wrap a classifier that is fitted already.
 
     References
@@ -218,6 +221,11 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
         check_classifier(self.estimator, "estimator")
         if self.group_estimator is not None:
             check_classifier(self.group_estimator, "group_estimator")
+        if self._refits and isinstance(self.estimator, ScoreColumn):
+            raise ValueError(
+                "correction=False fits the classifier again, and a ScoreColumn only reads a "
+                'column. Set correction to True or "known".'
+            )
         if self._refits:
             check_refittable(self.estimator)
 
