@@ -15,6 +15,7 @@ from sklearn.base import clone
 from torch import nn
 
 from skfairdc import DistanceCovarianceClassifier, FairScratchTicketClassifier
+from skfairdc.metrics import delta_dp, delta_ks
 
 STORED = Path(__file__).parent / "stored"
 
@@ -62,6 +63,21 @@ def test_a_stored_model_predicts_as_it_did(estimator, few, answer):
         )
         assert_allclose(answer(model, pd.DataFrame(columns)), expected, atol=1e-6)
         assert fit(model, few) is model
+
+
+@pytest.mark.filterwarnings("ignore::skfairdc.FairnessWarning")  # they know little of the groups
+def test_a_stored_model_can_be_steered_anew(estimator, people):
+    if not hasattr(estimator, "steer"):
+        pytest.skip("it holds no constraint")
+    for folder in STORED.glob("format_*"):
+        model, *_ = pickle.loads((folder / f"{type(estimator).__name__}.pkl").read_bytes())
+        X = messy(people).assign(wild=0.0)[model.feature_names_in_]
+        moved = pickle.loads(pickle.dumps(model.steer(X, sensitive_features=people.z)))
+        gap = delta_dp if hasattr(model, "classes_") else delta_ks
+        decisions = moved.predict(X)
+        reached = gap(decisions, decisions, sensitive_features=people.z)
+        assert reached == pytest.approx(moved.gap_, abs=0.02)
+        assert moved.constraints_["holds"].all()
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*/[a-z]*.pkl")), ids=lambda path: path.stem)

@@ -33,7 +33,11 @@ class Uncertain(NamedTuple):
 
     def chance(self, criterion: Criterion) -> np.ndarray:
         """Draws of how much worse than the truth its value would look if all groups were equal."""
-        equal = np.where(np.isnan(self.rates), np.nan, self.pooled())
+        # The rate of all rows. In ``pooled``, a group with nobody selected outweighs the rest.
+        means = self.draws.mean(0)
+        sizes = np.nan_to_num(means * (1 - means) / self.draws.var(0).clip(1e-12)) + 1e-12
+        level = np.nansum(sizes * self.rates, 1, keepdims=True) / sizes.sum(1, keepdims=True)
+        equal = np.where(np.isnan(self.rates), np.nan, level)
         values = (
             criterion.value(each) for each in (equal + self.draws - self.draws.mean(0), equal)
         )

@@ -7,11 +7,10 @@ from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from skfairdc._threads import serial_numpy
 from skfairdc.estimators._base import BaseWrapper
@@ -29,13 +28,14 @@ from skfairdc.wrapping import (
     check_is_estimator,
     check_refittable,
     document_model,
+    for_estimator,
     held_fixed,
     logits_of,
     memberships_of,
     of_rows,
     refitted,
-    routed,
     warn_if_retrained,
+    with_tables,
 )
 
 
@@ -146,36 +146,14 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
         validation = X_val, y_val, sensitive_features_val, groups_val
         rows = self._read_rows(X, y, sample_weight, sensitive_features, groups, validation)
         warn_of_idle_settings(self, X_val is not None)
-        params = self._for_estimator(params, {"X_val": X_val, "y_val": y_val})
+        params = for_estimator(self.estimator, params, {"X_val": X_val, "y_val": y_val})
+        columns = getattr(self, "feature_names_in_", ())
+        params = {key: with_tables(value, columns, self._inputs) for key, value in params.items()}
         if sample_weight is not None:  # rows of no weight have been dropped
             kept = np.asarray(from_torch(sample_weight)).ravel() > 0
             params = of_rows(params, np.flatnonzero(kept), len(kept))
         self._fit_rows(rows._replace(parameters=params), {})
         return self
-
-    def _for_estimator(self, params: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
-        def prepared(value: Any) -> Any:
-            """A table like ``X``, as in an ``eval_set``, loses the attribute's columns too."""
-            if type(value) in (list, tuple):
-                return type(value)(map(prepared, value))
-            columns = set(getattr(value, "columns", ())) if hasattr(value, "shape") else set()
-            is_like_X = columns >= set(getattr(self, "feature_names_in_", [None]))
-            return self._inputs(value) if is_like_X else value
-
-        if get_config()["enable_metadata_routing"]:
-            routing = get_routing_for_object(self.estimator)
-            if unrequested := sorted(set(params) - routing.consumes("fit", params)):
-                raise TypeError(
-                    f"fit got {unrequested}, which estimator does not request. Call its "
-                    f"set_fit_request({unrequested[0]}=True)."
-                )
-            given = {name: value for name, value in ours.items() if value is not None}
-            params = routed(self.estimator, given | params)
-        elif params and isinstance(self.estimator, FrozenEstimator):
-            raise TypeError(f"fit got {sorted(params)}, and a frozen estimator is not fitted.")
-        else:
-            params = {name.removeprefix("estimator__"): value for name, value in params.items()}
-        return {name: prepared(value) for name, value in params.items()}
 
     def get_metadata_routing(self) -> Any:
         router = MetadataRouter(owner=self).add_self_request(super().get_metadata_routing())
@@ -212,21 +190,17 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
         label = self.classes_.tolist()[self._favourable]
         return replace(request, pos_label=label, threshold=self.threshold_)  # the classifier's own
 
-    @property
-    def _refits(self) -> bool:
-        return not self.correction
-
     def _check_parameters(self) -> None:
         check_parameters(self.get_params(deep=False))
         check_classifier(self.estimator, "estimator")
         if self.group_estimator is not None:
             check_classifier(self.group_estimator, "group_estimator")
-        if self._refits and isinstance(self.estimator, ScoreColumn):
+        if not self.correction and isinstance(self.estimator, ScoreColumn):
             raise ValueError(
                 "correction=False fits the classifier again, and a ScoreColumn only reads a "
                 'column. Set correction to True or "known".'
             )
-        if self._refits:
+        if not self.correction:
             check_refittable(self.estimator)
 
     def _learn_from(self, sample: Sample) -> None:
@@ -264,7 +238,7 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
             plan = Plan(request, rows.training, rows.validation)
         self.estimators_, self.group_estimators_ = copies.estimators, copies.group_estimators
         self._hidden = [list(each) for each in copies.hidden.items()]
-        if self._refits:
+        if not self.correction:
             model, plan, outcome = refitted(copies, plan)
             self.estimators_, self.group_estimators_, self._tilt = [model], [], 0 * self._tilt
         else:
@@ -282,8 +256,8 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
             self.estimator, sample, sample.y, np.ones(len(sample), bool), self._seed, parameters
         )
         group_estimator = self._group_estimator(plan) if plan.inferred else None
-        cv = min(cv, 1 / cv) if self._refits else cv  # one model, measured on one fold
-        return CrossFitted(job, group_estimator, plan, cv, self._tilt, not self._refits)
+        cv = min(cv, 1 / cv) if not self.correction else cv  # one model, measured on one fold
+        return CrossFitted(job, group_estimator, plan, cv, self._tilt, bool(self.correction))
 
     def _check_can_stay_monotone(self, plan: Plan, columns: list[int]) -> None:
         X, payoff = plan.training.sample.X, plan.request.objective

@@ -44,8 +44,9 @@ def check_classifier(model: Any, name: str) -> None:
     except (RuntimeError, TypeError) as error:
         raise ValueError(
             f"{name} cannot be cloned, so copies of it cannot be fitted ({error}). Give a list "
-            "among its parameters, such as CatBoost's cat_features, as a tuple. Or fit it on other "
-            "rows, and put it in FrozenEstimator."
+            "among its parameters, such as CatBoost's cat_features, as a tuple, and its "
+            "monotone_constraints as a string. Or fit it on other rows, and put it in "
+            "FrozenEstimator."
         ) from error
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from sklearn import clone, config_context
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 
 def takes(method: Callable[..., Any], name: str) -> bool:
@@ -34,10 +34,10 @@ def addressed(estimator: Any, name: str) -> list[str]:
         return []
     if takes(estimator.fit, name):
         return [name]
-    return addressed(estimator.estimator, name) if _is_search(estimator) else []
+    return addressed(estimator.estimator, name) if is_search(estimator) else []
 
 
-def _is_search(estimator: Any) -> bool:
+def is_search(estimator: Any) -> bool:
     return hasattr(estimator, "cv") and hasattr(estimator, "estimator")
 
 
@@ -47,10 +47,12 @@ def _final_step(estimator: Any) -> Any:
         return _final_step(estimator[-1])
     if isinstance(estimator, FrozenEstimator) or takes(estimator.fit, "sample_weight"):
         return estimator
-    return _final_step(estimator.estimator) if _is_search(estimator) else estimator
+    return _final_step(estimator.estimator) if is_search(estimator) else estimator
 
 
 def takes_weights(estimator: Any) -> bool:
+    if isinstance(estimator, TunedThresholdClassifierCV):
+        return False  # it hands them on only with routing on
     return takes(_final_step(estimator).fit, "sample_weight")
 
 
@@ -63,17 +65,3 @@ def fit_weighted(estimator: Any, X: Any, y: Any, sample_weight: Any, **parameter
             raise ValueError(f"{final!r} takes no sample_weight. Drop the weights, or change it.")
     with config_context(enable_metadata_routing=False):
         return estimator.fit(X, y, **dict.fromkeys(keys, sample_weight), **parameters)
-
-
-def routed(estimator: Any, metadata: dict[str, Any]) -> dict[str, Any]:
-    """What ``estimator`` requests of the ``metadata``, under the names it has with routing off."""
-    if isinstance(estimator, Pipeline):
-        steps = [(step, part) for step, part in estimator.steps if hasattr(part, "fit")]
-        return {f"{s}__{k}": v for s, part in steps for k, v in routed(part, metadata).items()}
-    if _is_search(estimator):
-        return routed(estimator.estimator, metadata)
-    router = MetadataRouter(owner="FairProjectionClassifier").add(
-        estimator=estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit")
-    )
-    requested = {name: metadata[name] for name in router.consumes("fit", metadata)}
-    return dict(router.route_params(caller="fit", params=requested)["estimator"]["fit"])

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from skfairdc.inputs import Sample, Table, take_rows
 from skfairdc.steering import Plan
 from skfairdc.wrapping._fitting import fit_weighted, seeded_clone
+from skfairdc.wrapping._parameters import of_rows
 
 _SMALLEST = 1e-4  # probability: a tree's 0 would be beyond any multiplier's reach
 _FEWEST_JUDGED, _JUDGED = 50, 1000  # rows on which a copy is seen to memorise
@@ -69,19 +70,6 @@ class Job(NamedTuple):
             errors.append(np.mean(fitted.classes_[probabilities.argmax(1)] != self.targets[rows]))
         is_coarse = len(np.unique(probabilities, axis=0)) < len(probabilities) / 10
         return not is_coarse and errors[0] + 0.01 >= errors[1] / 4
-
-
-def of_rows(parameters: Mapping[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:
-    def is_by_row(value: Any) -> bool:
-        lengths = [len(value)] if isinstance(value, list) else getattr(value, "shape", ())
-        return list(lengths[:1]) == [n_rows]
-
-    return {
-        name: take_rows(np.asarray(value) if isinstance(value, list) else value, rows)
-        if is_by_row(value)
-        else value
-        for name, value in parameters.items()
-    }
 
 
 def group_jobs(model: Any, plan: Plan, sample: Sample, seed: int) -> list[Job]:

@@ -12,7 +12,12 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import FixedThresholdClassifier, cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
-from skfairdc import DistanceCovarianceClassifier, FairnessWarning, FairProjectionClassifier
+from skfairdc import (
+    DistanceCovarianceClassifier,
+    FairnessWarning,
+    FairProjectionClassifier,
+    ScoreColumn,
+)
 from skfairdc.constraints import Bound, Parity
 from skfairdc.metrics import delta_dp
 
@@ -269,3 +274,16 @@ def test_attributes_that_are_known_on_unlike_rows_do_not_block_each_other(make, 
         assert row.holds
         reached = gap(future.y, decisions, sensitive_features=z_new, **given)
         assert reached == pytest.approx(row.expected, abs=row.high - row.low)
+
+
+@pytest.mark.filterwarnings("ignore:There are too few rows")
+def test_a_ratio_is_pursued_even_if_nobody_of_a_group_was_selected_before(people, unseen):
+    ratio = Parity("selection_rate", min_ratio=0.8)
+    people.X["skill"] += 3 * people.z  # so that one group fills the top of the scores
+    X_new = unseen.X.assign(skill=unseen.X["skill"] + 3 * unseen.z)
+    model = FairProjectionClassifier(ScoreColumn("skill"), correction="known", random_state=0)
+    model.set_params(constraints=ratio, selection_rate=0.02)
+    model.fit(people.X, people.y, sensitive_features=people.z)
+    given = {"sensitive_features": unseen.z}
+    # With 40 selected in each group, the ratio has a standard error of 0.18.
+    assert ratio(unseen.y, model.predict(X_new, **given), **given) > 0.8 - 3 * 0.18
