@@ -184,7 +184,9 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
         return moved
 
     def _request_in_force(self) -> Request:
-        request = self._request(is_monotone=getattr(self._correction, "is_monotone", False))
+        request = self._request(
+            is_monotone=getattr(self._correction, "most_fall", None) is not None
+        )
         if request.has_operating_point or not hasattr(self, "threshold_"):
             return request
         label = self.classes_.tolist()[self._favourable]
@@ -256,18 +258,14 @@ class FairProjectionClassifier(DecidingMixin, MetaEstimatorMixin, BaseWrapper, B
             self.estimator, sample, sample.y, np.ones(len(sample), bool), self._seed, parameters
         )
         group_estimator = self._group_estimator(plan) if plan.inferred else None
-        cv = min(cv, 1 / cv) if not self.correction else cv  # one model, measured on one fold
+        cv = cv if self.correction else min(cv, 1 / cv)  # one model, measured on one fold
         return CrossFitted(job, group_estimator, plan, cv, self._tilt, bool(self.correction))
 
     def _check_can_stay_monotone(self, plan: Plan, columns: list[int]) -> None:
         X, payoff = plan.training.sample.X, plan.request.objective
         names = [X.columns[place] for place in columns] if hasattr(X, "columns") else columns
         are_scores = isinstance(self.estimator, ScoreColumn)
-        if payoff and any(each.needs_labels for each in plan.constraints):
-            cause = "under a payoff, a rate that depends on the label can reverse their order"
-        elif payoff and {*names} & {
-            each for each in vars(payoff).values() if isinstance(each, str)
-        }:
+        if payoff and any(each in names for each in vars(payoff).values() if isinstance(each, str)):
             cause = "objective reads one of them too"
         elif X.shape[1:] in ((), (len(columns),)) and not (plan.known or are_scores):
             cause = "no other column is left to infer the group from"

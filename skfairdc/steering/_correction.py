@@ -69,15 +69,16 @@ class Correction:
     has_payoff : bool
         The worth then depends on the row, and only the estimator knows it. So the logits stay as
         they are, and one more output is the bonus of the second class over the first.
-    is_monotone : bool
-        For two classes: the second's lead then never falls as its probability rises.
+    most_fall : float or None
+        For two classes: by how much the second's bonus may fall as its probability rises from 0 to
+        1. If its worth rises by as much, a higher score never gets a worse decision.
     """
 
     gains: list[np.ndarray]
     anchor: np.ndarray
     tilt: np.ndarray
     has_payoff: bool = False
-    is_monotone: bool = False
+    most_fall: float | None = None
 
     def __call__(self, outputs: Any, memberships: list[Any], xp: Any = np) -> Any:
         """The final outputs (outputs, n), from arrays of the library ``xp`` as in ``Scores``."""
@@ -98,12 +99,12 @@ class Correction:
 
     def bonuses(self, probabilities: Any, memberships: list[Any], xp: Any = np) -> Any:
         bonuses = bonuses_of(self.gains, probabilities, memberships, xp)
-        if not self.is_monotone:
+        if self.most_fall is None:
             return bonuses
-        # The lead is linear in the probability. Where that line would fall, it is levelled.
+        # The bonus is linear in the probability. A line that is too steep is turned at its middle.
         sure = [0 * probabilities + label[:, None] for label in np.eye(2, dtype=bonuses.dtype)]
-        low, high = (self.worths(p) + bonuses_of(self.gains, p, memberships) for p in sure)
-        fall = np.diff(low - high, axis=-2).clip(0)
+        low, high = (bonuses_of(self.gains, each, memberships) for each in sure)
+        fall = (np.diff(low - high, axis=-2) - self.most_fall).clip(0)
         return bonuses + fall * probabilities / 2
 
     def probabilities(self, logits: Any, xp: Any = np) -> Any:

@@ -76,7 +76,7 @@ class HeldOut:
         if totals.shape[1] != 2:
             return (totals + correction.bonuses(*given) if correction.gains else totals).argmax(1)
         leads = totals[:, 1:] - totals[:, :1]
-        if correction.gains and correction.is_monotone:
+        if correction.gains and correction.most_fall is not None:
             leads = leads + np.diff(correction.bonuses(*given), axis=-2)
         elif correction.gains:  # half the work, on the second class's lead alone
             leads = leads + bonuses_of([np.diff(each) for each in correction.gains], *given)
@@ -120,7 +120,7 @@ class HeldOut:
 
     def _blank(self) -> Any:
         request = self.plan.request
-        kind = self.payoffs is not None, request.is_monotone
+        kind = self.payoffs is not None, self._least_stake() if request.is_monotone else None
         blank = Correction([], request.fixed_anchor(), self.plan.tilt, *kind)
         if request.selection_rate is None:
             return blank
@@ -132,6 +132,13 @@ class HeldOut:
             else expected_payoffs(blank.probabilities(pool), self.payoffs)
         )
         return replace(blank, anchor=self._budget_anchor(leads))
+
+    def _least_stake(self) -> float:
+        """By which a sure label raises the second class's lead. A payoff that varies may give 0."""
+        if self.payoffs is None:
+            return 2.0
+        stakes = np.diff(self.payoffs[1] - self.payoffs[0], axis=0)
+        return 0.0 if np.ptp(stakes) else float(stakes.min())
 
     def _budget_anchor(self, outputs: np.ndarray) -> np.ndarray:
         request = self.plan.request

@@ -42,7 +42,7 @@ def _routed(estimator: Any, metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_tables(value: Any, columns: Any, prepare: Callable[[Any], Any]) -> Any:
-    """Each table in it that has these ``columns``, as in an ``eval_set``, is prepared like ``X``."""
+    """Each table in it with these ``columns``, as in an ``eval_set``, is prepared like ``X``."""
     if type(value) in (list, tuple):
         return type(value)(with_tables(each, columns, prepare) for each in value)
     names = getattr(value, "column_names", getattr(value, "columns", ()))

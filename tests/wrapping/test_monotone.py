@@ -97,11 +97,21 @@ def test_under_other_requests_and_once_steered_anew(draw, people, options):
         assert worst_fall(model.steer(X_new, new.y, sensitive_features="sex"), X) < 1e-6
 
 
+def test_decisions_under_a_payoff_and_equalized_odds(people):
+    data, payoff = applicants(people), Payoff(tp=1, fp=-2)
+    model = fit(MODELS["by name"], data, objective=payoff, constraints="equalized_odds")
+    decisions = [model.predict(data.X.assign(income=each)) for each in np.linspace(-1, 2, 7)]
+    assert model.changed_share_ > 0.01
+    assert np.diff(decisions, axis=0).min() == 0
+
+
 def test_a_price_on_the_label_cannot_turn_the_order_of_the_scores():
     gains = [np.array([[[0.0, 1.5]], [[0.0, -2.0]]])]  # for all rows: (labels, cells, decisions)
     logits = np.linspace(-3, 3, 9) * np.arange(2)[None, :, None]
     leads = {
-        flag: np.diff(Correction(gains, np.zeros(2), np.zeros(2), is_monotone=flag)(logits, []).T)
+        flag: np.diff(
+            Correction(gains, np.zeros(2), np.zeros(2), most_fall=2 if flag else None)(logits, []).T
+        )
         for flag in (False, True)
     }
     assert leads[False][0] > 0 > leads[False][-1]
@@ -113,7 +123,6 @@ def test_a_price_on_the_label_cannot_turn_the_order_of_the_scores():
     [
         ([1, 1, 1], {}, "no other column"),
         ([0, 0, 1], {"objective": Payoff(tp="income", fp=-1)}, "objective reads"),
-        ([0, 0, 1], {"objective": Payoff(tp=1), "constraints": "equalized_odds"}, "payoff"),
     ],
 )
 def test_a_request_that_rules_it_out_is_refused(few, declared, options, cause):
