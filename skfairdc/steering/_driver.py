@@ -10,7 +10,7 @@ from skfairdc.steering._correction import Scores
 from skfairdc.steering._evidence import Outcome
 from skfairdc.steering._held_out import HeldOut
 from skfairdc.steering._plan import Plan
-from skfairdc.steering._steering import hold_out, measure, share_closed, share_to_close, steer
+from skfairdc.steering._steering import hold_out, share_closed, share_to_close, steer
 
 _MOST_LOOSENINGS, _JUST_SHORT = 3, 0.9
 _CLEARLY = 0.003  # of a rate or of accuracy: more than two like models differ by on Adult
@@ -60,9 +60,9 @@ def fit_to_constraints(learner: Learner, plan: Plan) -> tuple[Fitted, Outcome]:
     outcome = steer(tightened.held_out(plan), plan)
     if tightened is free:
         return free, outcome
-    # If it holds, and is as accurate as with no constraint, the free model cannot be better.
-    unconstrained = measure(free.held_out(plan), plan)
-    if outcome.excess < _CLEARLY and not _is_less_accurate(outcome, unconstrained):
+    # Most often, the free model's first round shows that it will be no better.
+    rough = steer(free.held_out(plan), plan, most_rounds=1)
+    if outcome.excess < _CLEARLY and not _is_less_accurate(outcome, rough):
         return tightened, outcome
     plain = steer(free.held_out(plan), plan)
     return (free, plain) if _is_better(plain, outcome) else (tightened, outcome)

@@ -33,12 +33,12 @@ def measure(held_out: HeldOut, plan: Plan) -> Outcome:
     return judge(held_out, plan)._replace(messages=[])
 
 
-def steer(held_out: HeldOut, plan: Plan) -> Outcome:
+def steer(held_out: HeldOut, plan: Plan, most_rounds: int = MOST_ROUNDS) -> Outcome:
     """Where nothing tells the groups apart, only the threshold of all rows may move."""
     requirements = Requirements(
         held_out, plan, lambda tally: bool(plan.sources) or not tally.partition.by
     )
-    found = search(held_out, requirements, lambda each: (each, held_out.read(each)))
+    found = search(held_out, requirements, lambda each: (each, held_out.read(each)), most_rounds)
     return gather_evidence(held_out, requirements, *found)
 
 
