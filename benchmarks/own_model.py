@@ -12,7 +12,7 @@ import peers
 import real
 from common import ACS_CODES, Data, boosting, data_path, one_thread, show, split
 from sklearn.model_selection import train_test_split
-from training import at_gap, figures, pair
+from training import figures, pair
 
 from skfairdc import DistanceCovarianceClassifier, FairProjectionClassifier
 from skfairdc.constraints import Parity
@@ -41,24 +41,25 @@ def plain(train: Data, constraints: str, seed: int, max_gap: float) -> Any:
     return lambda test: model.predict(test.X)
 
 
+def measured(fit: Any, name: str, seeds: int, max_gap: float = 0.02) -> np.ndarray:
+    """The mean accuracy, gap and seconds. Small tables are split more often."""
+    data, found = real.for_boosting(real.two_groups(real.TABLES[name])), []
+    for seed in range(seeds * (3 if len(data.y) < 5000 else 1)):
+        (train, test), start = split(data, seed), time.process_time()
+        predict = fit(train, "demographic_parity", seed, max_gap)
+        found.append([*figures(predict(test), test), time.process_time() - start])
+    return np.mean(found, axis=0)
+
+
 def refitted(seeds: int) -> list[dict[str, Any]]:
-    """Parity at a gap of 2. The others are read on the line from that to no constraint."""
-    fits = {"Plain": plain, "Corrected": wrapped, "Refitted": partial(wrapped, correction=False)}
-    fits["ExponentiatedGradient"] = peers.reduction
-    rows = []
+    """Parity at a gap of 2. Where the peer ends further out, ours is also asked for its gap."""
+    refit, rows = partial(wrapped, correction=False), []
+    fits = {"Plain": plain, "Corrected": wrapped, "Refitted": refit, "The peer": peers.reduction}
     for name in TABLES:
-        data, found = real.for_boosting(real.two_groups(real.TABLES[name])), []
-        for seed in range(seeds * (3 if len(data.y) < 5000 else 1)):
-            (train, test), own = split(data, seed), []
-            for fit in fits.values():
-                start = time.process_time()
-                predict = fit(train, "demographic_parity", seed, 0.02)
-                own.append([*figures(predict(test), test), time.process_time() - start])
-            found.append(own)
-        free, corrected, ours, theirs = means = np.mean(found, axis=0)
+        free, _, ours, theirs = means = [measured(fit, name, seeds) for fit in fits.values()]
         row = {"Table": name} | {k: pair(each[:2]) for k, each in zip(fits, means, strict=True)}
-        for title, other in [("corrected", corrected), ("the peer", theirs)]:
-            row[f"Lead on {title}"] = f"{at_gap(other[1], ours, free) - other[0]:+.1f}"
+        looser = measured(refit, name, seeds, theirs[1] / 100) if theirs[1] > 2 else None
+        row["Refitted to its gap"] = "" if looser is None else pair(looser[:2])
         rows.append(row | {"Plain fits": ours[2] / free[2], "Times faster": theirs[2] / ours[2]})
     return rows
 

@@ -28,7 +28,6 @@ from skfairdc.inputs import (
     from_torch,
     is_images,
     read_quantities,
-    take_rows,
 )
 from skfairdc.running import default_modes, kept_placed, outputs_of, score_members
 from skfairdc.steering import CONSTANT, Labelled, Outcome, Plan, Scores, are_constant, measure
@@ -179,17 +178,17 @@ class BaseNetwork(BaseSteered):
             if has_claims and (plan.validation or always_measures):
                 measured = trainer.measured(weight)
         is_by_scores = request.selection_rate is None and request.objective is None
-        if is_by_scores and self._is_constant(trained.module, plan, trainer.device):
+        if is_by_scores and self._is_constant(trained.module, trainer):
             warn(CONSTANT)
         return trained, measure(measured.held_out(plan), plan) if measured else None
 
-    def _is_constant(self, module: nn.Module, plan: Plan, device: Any) -> bool:
+    def _is_constant(self, module: nn.Module, trainer: Trainer) -> bool:
         """Whether its predictions hardly vary, on a sample of the training rows."""
-        X, targets, request = plan.training.sample.X, plan.training.targets, plan.request
-        size = _GLANCE_AT_IMAGES if is_images(X) else _GLANCE
+        inputs, targets, request = trainer.rows.inputs, trainer.rows.targets, trainer.plan.request
+        size = _GLANCE_AT_IMAGES if self._on_images else _GLANCE
         picked = np.sort(np.random.default_rng(0).permutation(len(targets))[:size])
-        inputs = self.encoder_.rows(take_rows(X, picked))
-        outputs = outputs_of(module, inputs, request.n_outputs, device).T.numpy()
+        found = outputs_of(module, inputs, request.n_outputs, trainer.device, places=picked)
+        outputs = found.T.numpy()
         if request.n_outputs == 1:
             return are_constant(outputs[0], targets)
         decisions = (outputs - request.fixed_anchor()[:, None]).argmax(0)

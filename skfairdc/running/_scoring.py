@@ -20,6 +20,7 @@ def outputs_of(
     device: Any,
     dtype: torch.dtype = torch.float32,
     known: Sequence[np.ndarray] = (),
+    places: Any = slice(None),
 ) -> Tensor:
     """(n, outputs). ``known`` has the rows' one-hot cells, for a correction that reads them."""
 
@@ -30,7 +31,7 @@ def outputs_of(
         cells = (torch.tensor(each[..., rows], dtype=dtype) for each in known)
         return module(chunk, [each.to(device_of(module)) for each in cells])
 
-    return evaluate(module, forward, inputs, device)
+    return evaluate(module, forward, inputs, device, places=places)
 
 
 def score_members(

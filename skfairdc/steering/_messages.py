@@ -127,7 +127,8 @@ def about_inference(held_out: HeldOut) -> Iterator[str]:
         true = source.columns[codes[codes >= 0]] == np.arange(len(inferred))[:, None]
         inferred, true = (each - each.mean(1, keepdims=True) for each in (inferred, true))
         explained = np.vdot(inferred, true).clip(0) ** 2 / (np.vdot(inferred, inferred) + 1e-6)
-        if explained < _NEXT_TO_NOTHING * np.vdot(true, true) and not plan.known:
+        variance = np.vdot(true, true) / max(len(true) - 1, 1)  # of one contrast between groups
+        if explained < _NEXT_TO_NOTHING * variance and not plan.known:
             yield (
                 "The inputs say next to nothing about the group, so a correction that infers it "
                 'can do little, and at a great cost. If it may be read, set correction="known".'

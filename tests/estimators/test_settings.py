@@ -121,6 +121,7 @@ def test_an_unconstrained_model_that_is_constant_gets_the_warning(few, name):
 @pytest.mark.parametrize("name", [*NETWORKS, "FairProjectionClassifier"])
 def test_the_audit_shows_what_a_floor_changed(people, name):
     model = make(name, constraints=FLOOR, correction=False).fit(people.X, people.y)
-    assert model.changed_share_ > 0.03
+    # A wrapped classifier is refitted to the floor, so nothing is changed after it.
+    assert model.changed_share_ > 0.03 if name in NETWORKS else model.changed_share_ == 0
     changed = before_and_after(model, people.X)["changed"].mean()
     assert changed == pytest.approx(model.changed_share_, abs=0.002)

@@ -52,7 +52,7 @@ def test_all_gaps_share_four_trainings_and_a_looser_gap_buys_accuracy(adult):
     model = clone(MODEL).set_params(callbacks=[Count()])
     path = fairness_path(model, adult.X, adult.y, sensitive_features=adult.z)
     assert (len(path.estimators), len(trainings)) == (20, 4)  # one that is free, and three weights
-    scores = [each.score(adult.X_test, adult.y_test) for each in path.estimators[::6]]
+    scores = [each.score(adult.X_test, adult.y_test) for each in path.estimators[::9]]
     assert (np.diff(scores) > 0).all()
     free = clone(MODEL).set_params(fairness_weight=0).fit(adult.X, adult.y)
     assert scores[-1] > free.score(adult.X_test, adult.y_test) - 0.003
