@@ -104,7 +104,7 @@ def test_a_gap_that_already_holds_is_not_corrected(people):
 
 
 def test_the_changed_share_and_the_module_tell_what_predict_does(people):
-    model = fit(people, selection_rate=0.2)
+    model = fit(people, max_gap=0.22)  # so loose that no penalty goes before the correction
     inputs = torch.tensor(model.encoder_.transform(people.X))
     decisions = model.predict(people.X)
     with torch.no_grad():
