@@ -81,7 +81,8 @@ def gather_evidence(
     if is_constant:
         messages.append(" ".join([CONSTANT, *(f"{each}." for each in found if each.high >= 0)]))
     messages += about_misses(targets, found, readings, requirements)
-    if requirements.places and not requirements.are_met(held_out.start):
+    is_missed = any(not (f.holds or t.is_short) for f, t in zip(found, targets, strict=True))
+    if requirements.places and is_missed:
         messages += about_inference(held_out)
     if (budget := plan.request.selection_rate) is not None:
         messages += about_the_budget(budget, held_out.selected(correction, readings))

@@ -119,7 +119,7 @@ def _is_guarded(requirements: Requirements, readings: Sequence[Uncertain]) -> bo
 
 
 def about_inference(held_out: HeldOut) -> Iterator[str]:
-    """For a model that had to be corrected along the groups that it infers."""
+    """For a model that misses a constraint which it has the rows to measure."""
     plan, scores = held_out.plan, held_out.scores
     for source, memberships in zip(plan.inferred, scores.memberships, strict=False):
         codes = plan.measured_codes[source.partition][held_out.rows]

@@ -135,6 +135,7 @@ class Configuration:
             device=device,
             verbose=self.verbose,
             is_elementwise=isinstance(self.optimizer, str),
+            penalised_rate=rung.penalised_rate / stride,
             dual_step=self.dual_step,
             lasso=float(lasso),
             ridge=float(ridge),

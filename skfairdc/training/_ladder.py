@@ -29,8 +29,8 @@ class Rung(NamedTuple):
     batches : int
         Into which a small table is cut.
     penalised_rate : float
-        The share of the learning rate that the penalty gets. At 0.5, the usual network's few long
-        steps swung the gaps of small tables past 0.
+        The share of ``learning_rate`` that the penalty gets. A small table's steps are not made
+        longer for it, since they would swing its gap past 0.
     """
 
     hidden: tuple[int, ...]
@@ -44,7 +44,7 @@ class Rung(NamedTuple):
 
 
 # The rungs and the thresholds were chosen on the unstarred tables of benchmarks/network.py.
-USUAL = Rung((32,), 250, 8, 0.02)
+USUAL = Rung((32,), 250, 8, 0.02, penalised_rate=0.5)
 LADDER = [
     Rung((), 150, 12, 0.2, lasso=0.005, ridge=0.2),
     Rung((32,), 150, 10, 0.005, lasso=0.1, ridge=0.1, penalised_rate=0.5),

@@ -104,6 +104,7 @@ class Settings:
     device: torch.device
     verbose: int
     is_elementwise: bool = False  # whether the optimiser takes weights in any layout
+    penalised_rate: float = 1.0  # as a share of the learning rate
     dual_step: float = 0.0
     lasso: float = 0.0
     ridge: float = 0.0

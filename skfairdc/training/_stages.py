@@ -89,7 +89,7 @@ class Stages:
         checkpoints = self.checkpoints if configuration.callbacks else Checkpoints(configuration)
         for searching in self._trainings(module, configuration, generator, start):
             settings = configuration.settings(self.rows, self.device, searching)
-            later = configuration.rung.penalised_rate if lessons is None else _PRICED_RATE
+            later = settings.penalised_rate if lessons is None else _PRICED_RATE
             rate = settings.learning_rate * (later if stage else 1)
             settings = replace(settings, learning_rate=rate, callbacks=checkpoints.others)
             penalty = self.penalising.penalty() if weight or settings.dual_step else None
