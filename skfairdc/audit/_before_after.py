@@ -1,6 +1,5 @@
 """Each row's score and decision, without the correction and with it."""
 
-import copy
 from typing import Any
 
 import pandas as pd
@@ -64,9 +63,5 @@ def _uncorrected(model: Any) -> Any:
     if getattr(model, "fairness_weight", "auto") != "auto":
         return model
     if hasattr(model, "module_"):
-        twin = copy.deepcopy(model)
-        twin._predictor().correction = None
-    else:
-        twin = copy.copy(model)  # the wrapped classifiers may be large, and are not changed
-        twin._correction = lambda outputs, memberships: outputs.mean(0)
-    return twin
+        return model._with_correction(None)
+    return model._with_correction(lambda outputs, memberships: outputs.mean(0))
